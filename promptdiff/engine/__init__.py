@@ -1,0 +1,1 @@
+"""Sampling rounds, the cache, sandboxes and budgets."""

@@ -1,0 +1,1 @@
+"""Snapshots, notes, receipts, the shipping rule and hook installation."""

@@ -1,0 +1,13 @@
+"""Sizes past which promptdiff refuses at once. docs/limits.md lists them."""
+
+MEBIBYTE = 1 << 20
+
+SUITE_BYTES = 16 * MEBIBYTE
+SUITE_VALUES = 1_000_000
+SCENARIOS = 20_000
+RUNS = 1_000
+SAMPLES = 500_000
+FILE_BYTES = 32 * MEBIBYTE
+JOB_BYTES = 512 * MEBIBYTE
+REPLY_BYTES = 8 * MEBIBYTE
+CONCURRENCY = 1_024

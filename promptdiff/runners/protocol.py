@@ -1,0 +1,66 @@
+"""What every runner takes and returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from promptdiff.suite.job import Function, Message
+from promptdiff.suite.reply import Reply
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    """One attempt at a request, with its content at hand."""
+
+    model: str
+    base_url: str | None = None
+    system: str = ""
+    messages: Sequence[Message]
+    images: Sequence[tuple[str, bytes]] = ()  # media type and data, for the last user message
+    params: Mapping[str, Any] = field(default_factory=dict)
+    functions: Sequence[Function] = ()
+    max_turns: int | None = None
+    tools: str = ""
+    installed: bool = False
+    sandbox: Path | None = None  # always there for a runner that has sandbox tools
+    add_dirs: Sequence[Path] = ()
+    timeout_ms: int = 600_000
+    max_budget_usd: float = 1.0
+    api_key: str | None = field(default=None, repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # The client's environment. In the daemon, os.environ is someone else's.
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+Failure = Literal[
+    "transient",  # worth another try: a timeout, a reset, a 5xx
+    "throttled",  # worth another try, with fewer calls in flight
+    "unreachable",  # no connection; worth another try, and the end of the job if it lasts
+    "permanent",  # this request will not succeed
+    "fatal",  # no request will: a wrong key, no quota, an unknown model
+]
+
+
+class RunnerError(Exception):
+    def __init__(
+        self,
+        message: str,
+        failure: Failure,
+        *,
+        retry_after_s: float | None = None,
+        cost_usd: float = 0.0,
+    ) -> None:
+        super().__init__(message)
+        self.failure = failure
+        self.retry_after_s = retry_after_s
+        self.cost_usd = cost_usd
+
+
+class Runner(Protocol):
+    """One instance serves every job of a process. The engine retries, queues and prices."""
+
+    async def call(self, call: Call) -> Reply:
+        """Make one attempt within `call.timeout_ms`, or raise RunnerError."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""The suite file format, and its assembly into a job."""
