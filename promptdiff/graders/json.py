@@ -1,0 +1,69 @@
+"""The `json` grader."""
+
+from typing import TYPE_CHECKING, Any
+
+from promptdiff.graders.answer import NO_ANSWER, answer_in
+from promptdiff.graders.assertions import read_assertion
+from promptdiff.graders.extraction import TooDeep, parse, values_in
+from promptdiff.graders.pacing import paced
+from promptdiff.graders.protocol import Grade, Surroundings
+from promptdiff.graders.quoting import quoted
+from promptdiff.suite.job import JsonCheck
+from promptdiff.suite.reply import Reply
+
+if TYPE_CHECKING:
+    from promptdiff.graders.schema import Schema
+
+
+class _NoValue(Exception):
+    """Its message is the failure line."""
+
+
+class JsonGrader:
+    def __init__(self, check: JsonCheck) -> None:
+        self._strict = check.strict
+        self._assertions = [read_assertion(source, check.row) for source in check.assertions]
+        self._schema = None if check.schema is None else _schema(check.schema)
+
+    async def grade(self, reply: Reply, surroundings: Surroundings) -> Grade:
+        size = len(reply.output)
+        try:
+            value = await paced(lambda: self._value(reply.output), size)
+        except _NoValue as failure:
+            return Grade(failures=(str(failure),), schema_valid=False if self._schema else None)
+        return await paced(lambda: self._grade(value), size)
+
+    def _value(self, output: str) -> Any:
+        answer = answer_in(output)
+        if answer is None:
+            raise _NoValue(NO_ANSWER)
+        try:
+            if self._strict:
+                return _whole(answer)
+            for value in values_in(answer):
+                return value
+        except TooDeep:
+            raise _NoValue("expected JSON, found brackets nested too deeply to read") from None
+        raise _NoValue(f"expected JSON, found none in {quoted(answer.strip())}")
+
+    def _grade(self, value: Any) -> Grade:
+        violations = self._schema.violations(value) if self._schema else []
+        failures = filter(None, (assertion.failure([value]) for assertion in self._assertions))
+        return Grade(
+            failures=(*failures, *violations),
+            schema_valid=not violations if self._schema else None,
+        )
+
+
+def _whole(answer: str) -> Any:
+    try:
+        return parse(answer)
+    except ValueError:
+        found = "a ``` code fence" if "```" in answer else quoted(answer.strip())
+        raise _NoValue(f"expected only JSON (strict), found {found}") from None
+
+
+def _schema(document: Any) -> "Schema":
+    from promptdiff.graders.schema import schema_for
+
+    return schema_for(document)

@@ -1,0 +1,214 @@
+"""Runs a program to its end or its deadline, and ends whatever it started."""
+
+import asyncio
+import os
+import re
+import secrets
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+GRACE_S = 2.0
+_PIPE_BYTES = 1 << 16
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+_SHORTEST_SECRET = 12
+
+Sink = Callable[[bytes], None]
+
+
+class Tail:
+    """A sink that keeps only the end of a stream."""
+
+    def __init__(self, size: int = 16_384) -> None:
+        self._size = size
+        self._data = b""
+
+    def __call__(self, chunk: bytes) -> None:
+        self._data = (self._data + chunk)[-self._size :]
+
+    def text(self) -> str:
+        return self._data.decode(errors="replace").strip()
+
+
+def without_secrets(text: str, environment: Mapping[str, str]) -> str:
+    """A child can print its environment, and what it prints is stored and shown."""
+    for name, value in environment.items():
+        if len(value) >= _SHORTEST_SECRET and _SECRET_NAME.search(name):
+            text = text.replace(value, f"${name}")
+    return text
+
+
+async def run_process(
+    command: Sequence[str],
+    *,
+    cwd: Path,
+    environment: Mapping[str, str],
+    timeout_s: float,
+    stdout: Sink,
+    stderr: Sink | None = None,
+    stdin: bytes = b"",
+) -> int:
+    """Returns the exit code, negative for a signal. Without `stderr`, both go to `stdout`.
+
+    Raises TimeoutError at the deadline, OSError if the program cannot start, and whatever a
+    sink raises. GIT_* variables are withheld: in a hook they point at the user's repository.
+    """
+    family = _Family()
+    inherited = {name: value for name, value in environment.items() if not name.startswith("GIT_")}
+    with tempfile.TemporaryFile() as source:
+        source.write(stdin)
+        source.seek(0)
+        # Not asyncio's subprocess: its wait() lasts until every grandchild has closed the pipes.
+        process = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env={**inherited, family.mark: "1"},
+            stdin=source,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE if stderr else subprocess.STDOUT,
+            start_new_session=True,
+        )
+    with process, ExitStack() as cleanup:
+        cleanup.callback(family.kill)
+        family.begin(process.pid)
+        pipes = [
+            _Pipe(stream.fileno(), sink, cleanup)
+            for stream, sink in ((process.stdout, stdout), (process.stderr, stderr))
+            if stream and sink
+        ]
+        try:
+            await _wait(process, timeout_s, lambda: any(pipe.error for pipe in pipes))
+        finally:
+            timed_out = process.poll() is None
+            if timed_out:
+                family.terminate()
+                await _wait(process, GRACE_S, lambda: False)
+        for pipe in pipes:
+            pipe.drain()
+    if timed_out:
+        raise TimeoutError
+    return process.returncode
+
+
+async def _wait(process: subprocess.Popen[bytes], seconds: float, stop: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + seconds
+    pause = 0.001
+    while process.poll() is None and not stop() and time.monotonic() < deadline:
+        await asyncio.sleep(pause)
+        pause = min(pause * 1.5, 0.025)
+
+
+class _Pipe:
+    def __init__(self, descriptor: int, sink: Sink, cleanup: ExitStack) -> None:
+        self.error: Exception | None = None
+        self._descriptor = descriptor
+        self._sink = sink
+        self._loop = asyncio.get_running_loop()
+        os.set_blocking(descriptor, False)
+        self._loop.add_reader(descriptor, self._read)
+        cleanup.callback(self._loop.remove_reader, descriptor)
+
+    def _read(self) -> bool:
+        try:
+            chunk = os.read(self._descriptor, _PIPE_BYTES)
+        except BlockingIOError:
+            return False
+        if not chunk:
+            self._loop.remove_reader(self._descriptor)
+        elif self.error is None:
+            try:
+                self._sink(chunk)
+            except Exception as error:
+                self.error = error
+        return bool(chunk)
+
+    def drain(self) -> None:
+        # As much as a pipe can hold and no more, since a leftover child may write for ever.
+        for _ in range(16):
+            if not self._read():
+                break
+        if self.error:
+            raise self.error
+
+
+class _Process(NamedTuple):
+    pid: int
+    parent: int
+    session: int
+    started: int
+
+
+def _describe(pid: int) -> _Process | None:
+    try:
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+            fields = file.read().rpartition(b")")[2].split()
+        return _Process(pid, int(fields[1]), int(fields[3]), int(fields[19]))
+    except (OSError, IndexError):
+        return None
+
+
+class _Family:
+    """A process and its offspring.
+
+    Its process group is not enough: Claude Code gives each shell a group of its own, and
+    `setsid` leaves the session too. Where there is a /proc, such strays are found by their
+    parent, their session or a variable that they inherited.
+    """
+
+    def __init__(self) -> None:
+        self.mark = f"PROMPTDIFF_PROCESS_{secrets.token_hex(8)}"
+        self._leader = 0
+        self._started: int | None = None
+        self._members: set[tuple[int, int]] = set()  # with the start time, as pids are reused
+
+    def begin(self, leader: int) -> None:
+        self._leader = leader
+        if process := _describe(leader):
+            self._started = process.started
+
+    def terminate(self) -> None:
+        self._find()  # while the children still have their parents
+        self._signal_group(signal.SIGTERM)
+
+    def kill(self) -> None:
+        living = self._find()
+        self._signal_group(signal.SIGKILL)
+        killed: set[int] = set()
+        while living:  # again, for any that were forked meanwhile
+            for pid in living:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.kill(pid, signal.SIGKILL)
+            killed |= living
+            living = self._find() - killed
+
+    def _signal_group(self, number: signal.Signals) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._leader, number)
+
+    def _find(self) -> set[int]:
+        if self._started is None:
+            return set()
+        processes = (_describe(int(name)) for name in os.listdir("/proc") if name.isdigit())
+        younger = [each for each in processes if each and each.started >= self._started]
+        found: set[int] = set()
+        for each in sorted(younger, key=lambda each: (each.started, each.pid)):
+            if (
+                each.session == self._leader
+                or each.parent in found
+                or (each.pid, each.started) in self._members
+                or self._is_marked(each.pid)
+            ):
+                found.add(each.pid)
+                self._members.add((each.pid, each.started))
+        return found
+
+    def _is_marked(self, pid: int) -> bool:
+        try:
+            return f"{self.mark}=".encode() in Path(f"/proc/{pid}/environ").read_bytes()
+        except OSError:
+            return False
