@@ -18,6 +18,7 @@ class RunnerKind(NamedTuple):
     request_params: bool = False
     billed_by_token: bool = False  # reports usage for the engine to price, and may be retried
     key_variable: str | None = None
+    url_variable: str | None = None
 
     def create(self) -> Runner:
         module = import_module(f"promptdiff.runners.{self.module}")
@@ -25,7 +26,7 @@ class RunnerKind(NamedTuple):
         return runner
 
 
-def _http(module: str, factory: str, key_variable: str) -> RunnerKind:
+def _http(module: str, factory: str, provider: str) -> RunnerKind:
     return RunnerKind(
         module,
         factory,
@@ -35,7 +36,8 @@ def _http(module: str, factory: str, key_variable: str) -> RunnerKind:
         conversations=True,
         request_params=True,
         billed_by_token=True,
-        key_variable=key_variable,
+        key_variable=f"{provider}_API_KEY",
+        url_variable=f"{provider}_BASE_URL",
     )
 
 
@@ -48,8 +50,8 @@ RUNNERS = {
         skill_registry=True,
         images=True,
     ),
-    "openai": _http("openai", "OpenAIRunner", "OPENAI_API_KEY"),
-    "anthropic": _http("anthropic", "AnthropicRunner", "ANTHROPIC_API_KEY"),
+    "openai": _http("openai", "OpenAIRunner", "OPENAI"),
+    "anthropic": _http("anthropic", "AnthropicRunner", "ANTHROPIC"),
     "local": RunnerKind(
         "local.runner", "LocalRunner", concurrency=32, conversations=True, request_params=True
     ),

@@ -139,6 +139,15 @@ class Price(Struct, frozen=True, rename="camel", omit_defaults=True):
     cache_write: float | None = None
 
 
+class Access(Struct, frozen=True, kw_only=True):
+    """How to get in at one endpoint. It is never sent to another."""
+
+    runner: str
+    base_url: str | None = None
+    api_key_env: str | None = None
+    headers: dict[str, str] = {}  # ${VAR} is expanded only when a call is made
+
+
 class Transport(Struct, frozen=True, kw_only=True):
     """Settings that change no answer."""
 
@@ -147,8 +156,7 @@ class Transport(Struct, frozen=True, kw_only=True):
     max_total_usd: float | None = None
     retries: int = 2
     concurrency: int | None = None
-    api_key_env: str | None = None
-    headers: dict[str, str] = {}  # ${VAR} is expanded only when a call is made
+    access: tuple[Access, ...] = ()
     pricing: dict[str, Price] | None = None
     sandbox_root: str | None = None
     keep_sandbox: bool = False

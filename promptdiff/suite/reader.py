@@ -1,0 +1,138 @@
+"""Reads the files that a suite names, and says which key named one that is wrong."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from promptdiff.errors import Refusal
+from promptdiff.suite.documents import DOCUMENT_SUFFIXES, Plain, parse_document, settled
+from promptdiff.suite.selectors import select
+from promptdiff.suite.source import Input, PathKind, Source
+from promptdiff.suite.suite_file import SuiteFile, names_file
+from promptdiff.suite.templates import Template
+from promptdiff.suite.text import decode, split_frontmatter
+
+_PATH_LIKE = re.compile(r"(\.{1,2}/[\w./-]+|[\w./-]+\.(md|txt|json|ya?ml|csv|html|xml|j2|jinja2?))")
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise type(refusal)(f"{place}: {refusal}") from None
+
+
+class Reader:
+    def __init__(self, source: Source, suite: SuiteFile) -> None:
+        self.source = source
+        self.folder = posixpath.dirname(suite.path)
+        self.paths: dict[str, None] = {}  # every file and folder named so far, in order
+        self.selections: list[tuple[str, str]] = []
+        self.warnings: list[str] = []
+        self._jinja = suite.keys.render is not None and suite.keys.render.syntax == "jinja"
+
+    def input(self, written: str, kind: PathKind | None = "file") -> Input:
+        path = self.source.locate(self.folder, written)
+        found = self.source.kind(path)
+        if found is None:
+            hint = " Write paths with /." if "\\" in written else ""
+            raise Refusal(f"{path} does not exist. Paths are relative to the suite file.{hint}")
+        if kind and found != kind:
+            raise Refusal(f"{path} is a {found}, not a {kind}.")
+        self.paths[path] = None
+        return Input(self.source, path)
+
+    def text(self, written: str) -> tuple[str, str]:
+        """A file's path and text."""
+        path = self.input(written).path
+        return path, decode(self.source.read(path), path)
+
+    def data(self, written: str) -> Any:
+        """A whole YAML, JSON or TOML file, or the value that a selector picks."""
+        if self.has_selector(written):
+            return settled(self._selected(written)[1])
+        path, text = self.text(written)
+        if not path.lower().endswith(DOCUMENT_SUFFIXES):
+            raise Refusal(f"{path} is not YAML, JSON or TOML. Name a value in it as FILE#KEY.")
+        return settled(parse_document(text, path))
+
+    def template(self, written: str, *, whole: bool = False) -> Template:
+        """A prompt file's body (or, if `whole`, all of it), or the text that a selector picks."""
+        if self.has_selector(written):
+            path, value = self._selected(written)
+            origin = f"{path}#{written.partition('#')[2]}"
+            if not isinstance(value, str) or (isinstance(value, Plain) and not value):
+                raise Refusal(f"{origin} is not text. Select one string.")
+            return self._with_includes(Template(str(value), origin, {"text": str(value)}, path))
+        path, text = self.text(written)
+        frontmatter, body = ("", text) if whole else split_frontmatter(text)
+        identity = {"file": self.source.content_id(path)}
+        return self._with_includes(Template(body, path, identity, path, frontmatter))
+
+    def literal(self, text: str, origin: str) -> Template:
+        return self._with_includes(Template(text, origin, {"text": text}))
+
+    def bindings(self, written: Mapping[str, Any]) -> dict[str, Any]:
+        values = {}
+        for name in sorted(written):
+            with within(f"render.vars.{name}"):
+                values[name] = self._binding(name, written[name])
+        return values
+
+    def has_selector(self, written: str) -> bool:
+        return "#" in written and not names_file(self.source, self.folder, written)
+
+    def _binding(self, name: str, value: Any) -> Any:
+        if isinstance(value, dict) and set(value) == {"text"}:
+            return value["text"]
+        if isinstance(value, dict) and set(value) == {"file"}:
+            file = value["file"]
+            return self.data(file) if self.has_selector(file) else self.text(file)[1]
+        if isinstance(value, str) and names_file(self.source, self.folder, value):
+            return self.text(value)[1]
+        if isinstance(value, str) and _PATH_LIKE.fullmatch(value):
+            self.warnings.append(
+                f'The variable {name} looks like a path, but no file is named "{value}", so it is '
+                "used as text. Write {file: PATH} or {text: …} to say which you mean."
+            )
+        return value
+
+    def _selected(self, written: str) -> tuple[str, Any]:
+        file, _, selector = written.partition("#")
+        path = self.input(file).path
+        self.selections.append((path, selector))
+        return path, select(self.source.read(path), path, selector)
+
+    def _with_includes(self, template: Template) -> Template:
+        if not self._jinja or "{%" not in template.text:
+            return template
+        from promptdiff.suite.jinja_templates import included_names
+
+        includes: dict[str, Template] = {}
+        pending = [template]
+        while pending:
+            part = pending.pop()
+            for name in included_names(part.text, part.origin):
+                if name not in includes and (path := self._find_include(name, template, part)):
+                    self.paths[path] = None
+                    text = decode(self.source.read(path), path)
+                    includes[name] = Template(text, path, self.source.content_id(path), path)
+                    pending.append(includes[name])
+        if not includes:
+            return template
+        identities = {name: part.identity for name, part in includes.items()}
+        identity = template.identity | {"includes": identities}
+        return replace(template, includes=includes, identity=identity)
+
+    def _find_include(self, name: str, top: Template, includer: Template) -> str | None:
+        """An application's loader is rooted at the template's folder or somewhere above it."""
+        folders = [posixpath.dirname(top.path) if top.path else self.folder]
+        while (parent := posixpath.dirname(folders[-1])) != folders[-1]:
+            folders.append(parent)
+        folders += [posixpath.dirname(includer.path or ""), self.folder]
+        paths = (self.source.locate(folder, name) for folder in folders)
+        return next((path for path in paths if self.source.kind(path) == "file"), None)

@@ -1,0 +1,113 @@
+"""Where a suite's files come from: a git revision, or the disk."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol
+
+from promptdiff import limits
+from promptdiff.errors import Refusal
+from promptdiff.suite.job import Folder
+
+PathKind = Literal["file", "folder"]
+
+
+class Source(Protocol):
+    """Paths are as `locate` returns them. A path that cannot be read properly raises Refusal."""
+
+    def locate(self, folder: str, written: str) -> str:
+        """The path that a file in `folder` means by `written`."""
+
+    def kind(self, path: str) -> PathKind | None: ...
+
+    def read(self, path: str) -> bytes: ...
+
+    def content_id(self, path: str) -> str: ...
+
+    def is_executable(self, path: str) -> bool: ...
+
+    def files_under(self, path: str) -> list[str]: ...
+
+    def pack(self, path: str, blobs: dict[str, bytes]) -> tuple[str, Folder]:
+        """A folder and the key that stands for its content. What it needs is added to `blobs`."""
+
+
+class Input(NamedTuple):
+    """A file or folder that is known to exist, and is read only if a job needs it."""
+
+    source: Source
+    path: str
+
+    @property
+    def content_id(self) -> str:
+        return self.source.content_id(self.path)
+
+
+def check_file_size(path: str, size: int) -> None:
+    if size > limits.FILE_BYTES:
+        limit = limits.FILE_BYTES // limits.MEBIBYTE
+        raise Refusal(f"{path} is over the limit of {limit} MiB for one file.")
+
+
+def folder_sha256(folder: Path, skip: tuple[str, ...] = ()) -> str:
+    """The npm tool's hash of a folder, which its receipt files hold."""
+    digest = hashlib.sha256()
+    for file in _walk(folder, skip):
+        data = file.read_bytes() if file.is_file() else os.fsencode(os.readlink(file))
+        digest.update(os.fsencode(file.relative_to(folder)) + b"\0" + data + b"\0")
+    return digest.hexdigest()
+
+
+def _walk(folder: Path, skip: tuple[str, ...]) -> Iterator[Path]:
+    for child in sorted(folder.iterdir(), key=lambda child: child.name):
+        if child.name in skip:
+            continue
+        if child.is_file() or child.is_symlink():
+            yield child
+        elif child.is_dir():
+            yield from _walk(child, skip)
+
+
+class DiskSource:
+    """Plain files. Paths are relative to the working directory, unless written as absolute."""
+
+    _NOT_CONTENT = (".git", ".promptdiff")
+
+    def __init__(self, *, keyed_by_content: bool = False) -> None:
+        # Hashing a large seed is only worth it when samples are cached.
+        self._keyed_by_content = keyed_by_content
+
+    def locate(self, folder: str, written: str) -> str:
+        if written.startswith("/") and not os.path.exists(written):
+            start = Path(folder).absolute()
+            root = next((up for up in (start, *start.parents) if (up / ".git").exists()), None)
+            if root and os.path.exists(f"{root}{written}"):
+                return os.path.relpath(f"{root}{written}")
+        return os.path.normpath(os.path.join(folder, written))
+
+    def kind(self, path: str) -> PathKind | None:
+        return "file" if os.path.isfile(path) else "folder" if os.path.isdir(path) else None
+
+    def read(self, path: str) -> bytes:
+        check_file_size(path, os.path.getsize(path))
+        return Path(path).read_bytes()
+
+    def content_id(self, path: str) -> str:
+        if os.path.isfile(path):
+            return hashlib.sha256(self.read(path)).hexdigest()
+        files = _walk(Path(path), self._NOT_CONTENT)
+        modes = bytes(file.is_symlink() + 2 * os.access(file, os.X_OK) for file in files)
+        content = folder_sha256(Path(path), self._NOT_CONTENT)
+        return hashlib.sha256(content.encode() + modes).hexdigest()
+
+    def is_executable(self, path: str) -> bool:
+        return os.access(path, os.X_OK)
+
+    def files_under(self, path: str) -> list[str]:
+        return [str(file) for file in _walk(Path(path), self._NOT_CONTENT) if file.is_file()]
+
+    def pack(self, path: str, blobs: dict[str, bytes]) -> tuple[str, Folder]:
+        location = os.path.realpath(path)
+        key = self.content_id(path) if self._keyed_by_content else location
+        return key, Folder(name=os.path.basename(location), location=location)
