@@ -1,0 +1,65 @@
+"""A prompt's history, as `log` prints it."""
+
+from promptdiff.engine.result import REPORT_FORMAT, HistoryEntry
+from promptdiff.errors import Refusal
+from promptdiff.report import history_rows, layout, markup, wording
+from promptdiff.report.plain import one_line
+from promptdiff.report.terminal import STYLES, Block, Page, join
+
+HISTORY_FORMATS = ("text", "json", "markdown", "html")
+
+
+def render_history(
+    entries: list[HistoryEntry], format: str, *, color: bool = False, width: int = 80
+) -> str:
+    """The whole document, ending in a newline. `entries` come, and are shown, newest first."""
+    if format == "text":
+        page = Page(color, width)
+        blocks = [_text(page, *suite) for suite in history_rows.by_suite(entries).items()]
+        return join(blocks or [[history_rows.NO_HISTORY]])
+    if format == "json":
+        from promptdiff.report.json_text import render_json
+
+        return render_json({"version": REPORT_FORMAT, "entries": entries})
+    if format == "markdown":
+        tables = [_markdown(*suite) for suite in history_rows.by_suite(entries).items()]
+        return "\n\n".join(tables or [history_rows.NO_HISTORY]) + "\n"
+    if format == "html":
+        from promptdiff.report.html.history import render_history_html
+
+        return render_history_html(entries)
+    raise Refusal(f"A history has no {format} format. Use one of: {', '.join(HISTORY_FORMATS)}.")
+
+
+def _text(page: Page, suite: str, entries: list[HistoryEntry]) -> Block:
+    rows = [("commit", "date", "verdict", "passes", "cost/run")]
+    rows += [history_rows.cells(entry) for entry in entries]
+    sizes = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    room = max(page.width - sum(sizes) - 12, 12)
+    lines = [page.paint(one_line(suite), "bold")]
+    for entry, row in zip([None, *entries], rows, strict=True):
+        cells = [
+            f"{cell:{side}{size}}" for cell, side, size in zip(row, "<<<>>", sizes, strict=True)
+        ]
+        if entry is None:
+            lines.append(page.paint("  ".join(["", *cells, "subject"]), "dim"))
+            continue
+        cells[2] = page.paint(cells[2], STYLES[wording.VERDICT_TONES[entry.verdict]])
+        subject = one_line(entry.subject)
+        if layout.columns(subject) > room:
+            subject = next(layout.fold(subject, room - 1)) + "…"
+        lines.append("  ".join(["", *cells, subject]).rstrip())
+        for remark in history_rows.overrides(entry):
+            lines += page.prose(remark, "yellow", " " * (sizes[0] + 4))
+    return lines
+
+
+def _markdown(suite: str, entries: list[HistoryEntry]) -> str:
+    rows = []
+    for entry in entries:
+        commit, date, verdict, passes, cost = history_rows.cells(entry)
+        notes = "; ".join(history_rows.overrides(entry))
+        texts = map(markup.prose, (entry.author, entry.subject, notes))
+        rows.append([markup.code(commit), date, verdict, passes, cost.replace("$", r"\$"), *texts])
+    headings = ["Commit", "Date", "Verdict", "Passes", "Cost/run", "Author", "Subject", "Record"]
+    return f"### {markup.code(suite)}\n\n{markup.table(headings, 'lllrrlll', rows)}"
