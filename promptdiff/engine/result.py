@@ -32,6 +32,8 @@ class ArmResult(Struct, kw_only=True, rename="camel"):
     cached: int = 0
     unscored: int = 0
     judge_invalid: int = 0
+    mean_latency_ms: float = 0.0
+    mean_turns: float = 0.0
     outputs: list[Output] = []  # empty when the result comes from a receipt alone
 
     @property

@@ -49,6 +49,7 @@ RUNNERS = {
         sandbox_tools=True,
         skill_registry=True,
         images=True,
+        url_variable="ANTHROPIC_BASE_URL",
     ),
     "openai": _http("openai", "OpenAIRunner", "OPENAI"),
     "anthropic": _http("anthropic", "AnthropicRunner", "ANTHROPIC"),

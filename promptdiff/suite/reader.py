@@ -23,7 +23,8 @@ def within(place: str) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        raise type(refusal)(f"{place}: {refusal}") from None
+        refusal.args = (f"{place}: {refusal}" if place else str(refusal),)
+        raise
 
 
 class Reader:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
@@ -19,6 +19,9 @@ class Source(Protocol):
     def locate(self, folder: str, written: str) -> str:
         """The path that a file in `folder` means by `written`."""
 
+    def on_disk(self, path: str) -> str:
+        """The absolute path that it has, or would have if it were checked out."""
+
     def kind(self, path: str) -> PathKind | None: ...
 
     def read(self, path: str) -> bytes: ...
@@ -29,8 +32,8 @@ class Source(Protocol):
 
     def files_under(self, path: str) -> list[str]: ...
 
-    def pack(self, path: str, blobs: dict[str, bytes]) -> tuple[str, Folder]:
-        """A folder and the key that stands for its content. What it needs is added to `blobs`."""
+    def pack(self, path: str, keep: Callable[[bytes], str]) -> tuple[str, Folder]:
+        """A folder and the key that stands for its content. `keep` stores a blob and names it."""
 
 
 class Input(NamedTuple):
@@ -86,6 +89,9 @@ class DiskSource:
                 return os.path.relpath(f"{root}{written}")
         return os.path.normpath(os.path.join(folder, written))
 
+    def on_disk(self, path: str) -> str:
+        return os.path.abspath(path)
+
     def kind(self, path: str) -> PathKind | None:
         return "file" if os.path.isfile(path) else "folder" if os.path.isdir(path) else None
 
@@ -107,7 +113,7 @@ class DiskSource:
     def files_under(self, path: str) -> list[str]:
         return [str(file) for file in _walk(Path(path), self._NOT_CONTENT) if file.is_file()]
 
-    def pack(self, path: str, blobs: dict[str, bytes]) -> tuple[str, Folder]:
+    def pack(self, path: str, keep: Callable[[bytes], str]) -> tuple[str, Folder]:
         location = os.path.realpath(path)
         key = self.content_id(path) if self._keyed_by_content else location
         return key, Folder(name=os.path.basename(location), location=location)

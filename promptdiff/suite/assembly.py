@@ -1,0 +1,136 @@
+"""Assembles two arms and a bench into a job."""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from promptdiff.errors import Refusal
+from promptdiff.gating import IncomparableEvalError
+from promptdiff.suite.arm import Arm
+from promptdiff.suite.bench import Bench
+from promptdiff.suite.format import Render
+from promptdiff.suite.job import Access, Job, Kind, Price, Request, Rules, Scenario, Transport
+from promptdiff.suite.reader import within
+from promptdiff.suite.requests import Cargo, RequestWriter
+from promptdiff.suite.source import Source
+from promptdiff.suite.suite_file import SuiteFile
+from promptdiff.suite.templates import Unbound, placeholders
+
+
+def assemble(
+    source: Source,
+    suite: SuiteFile,
+    bench: Bench,
+    baseline: Arm | None,
+    proposed: Arm,
+    *,
+    rules: Rules,
+    kinds: Mapping[str, Kind],
+    environment: Mapping[str, str],
+    **settings: Any,
+) -> Job:
+    """`settings` are further fields of the Job."""
+    cargo = Cargo()
+
+    def requests_of(arm: Arm) -> list[Request]:
+        return RequestWriter(arm, proposed, cargo).requests(bench.scenarios, environment)
+
+    with within(suite.path):
+        try:
+            after = requests_of(proposed)
+            with within("the baseline arm"):
+                before = requests_of(baseline) if baseline else [None] * len(after)
+        except Unbound as unbound:
+            if baseline and rules == "gate":
+                _refuse_if_variables_changed(baseline, proposed, unbound)
+            raise
+        transport = _transport(source, suite, bench, baseline, proposed)
+    arms = [arm for arm in (proposed, baseline) if arm]
+    warnings = [*proposed.warnings, *bench.warnings, *_model_warnings(suite, arms)]
+    if baseline and rules != "gate":
+        warnings += baseline.warnings
+    return Job(
+        name=suite.name,
+        path=suite.path,
+        rules=rules,
+        scenarios=tuple(
+            Scenario(
+                name=scenario.name,
+                kind=kinds[scenario.name],
+                runs=scenario.runs,
+                min_pass_rate=scenario.keys.min_pass_rate,
+                checks=scenario.checks,
+                baseline=old,
+                proposed=new,
+            )
+            for scenario, old, new in zip(bench.scenarios, before, after, strict=True)
+        ),
+        transport=transport,
+        policy=bench.policy,
+        strict=bench.gate.strict,
+        blobs=cargo.blobs,
+        folders=cargo.folders,
+        warnings=tuple(dict.fromkeys(warnings)),
+        **settings,
+    )
+
+
+def _refuse_if_variables_changed(baseline: Arm, proposed: Arm, unbound: Unbound) -> None:
+    def variables(arm: Arm) -> set[str]:
+        render = arm.keys.render or Render()
+        return {name for template in arm.templates for name in placeholders(template, render)}
+
+    if changed := variables(baseline) ^ variables(proposed):
+        raise IncomparableEvalError(
+            f"the two versions are incomparable, since their variables differ "
+            f"({', '.join(sorted(changed))}). {unbound} The bench must bind the variables of both.",
+            reason="variables",
+        )
+
+
+def _transport(
+    source: Source, suite: SuiteFile, bench: Bench, baseline: Arm | None, proposed: Arm
+) -> Transport:
+    keys = suite.keys
+    pricing = None
+    if keys.pricing is not None:
+        listed = ((baseline.keys.pricing or {}) if baseline else {}) | keys.pricing
+        pricing = {
+            model: Price(price.input, price.output, price.cached_input, price.cache_write)
+            for model, price in listed.items()
+        }
+    judges = [
+        Access(runner=k.runner, base_url=k.base_url, api_key_env=k.api_key_env, headers=k.headers)
+        for k, _ in bench.judges
+        if k.api_key_env or k.headers
+    ]
+    return Transport(
+        timeout_ms=keys.timeout_ms,
+        max_budget_usd=keys.max_budget_usd,
+        max_total_usd=keys.max_total_usd,
+        retries=keys.retries,
+        concurrency=keys.concurrency,
+        access=(proposed.access, *([baseline.access] if baseline else []), *judges),
+        pricing=pricing,
+        sandbox_root=_sandbox_root(source, suite, bench),
+        keep_sandbox=keys.sandbox.keep,
+    )
+
+
+def _sandbox_root(source: Source, suite: SuiteFile, bench: Bench) -> str | None:
+    if suite.keys.sandbox.root is None:
+        return None
+    folder = source.on_disk(os.path.dirname(suite.path))
+    root = os.path.realpath(os.path.join(folder, suite.keys.sandbox.root))
+    for seed in {scenario.seed for scenario in bench.scenarios if scenario.seed}:
+        seed_folder = os.path.realpath(source.on_disk(seed.path))
+        if os.path.commonpath([root, seed_folder]) == seed_folder:
+            raise Refusal(f"the sandbox root lies inside the seed {seed.path}. Move it out.")
+    return root
+
+
+def _model_warnings(suite: SuiteFile, arms: list[Arm]) -> Iterator[str]:
+    production = suite.keys.production_model
+    for arm in arms:
+        if production and arm.model and arm.model != production:
+            yield f"An arm runs on {arm.model}, not on the production model, {production}."

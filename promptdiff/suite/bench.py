@@ -1,0 +1,233 @@
+"""A bench: the part of a suite that tests the prompt."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import msgspec
+
+from promptdiff import limits
+from promptdiff.errors import Refusal
+from promptdiff.gating import GatePolicy
+from promptdiff.suite.checks import for_row, read_check
+from promptdiff.suite.conversation import check_messages
+from promptdiff.suite.datasets import read_rows
+from promptdiff.suite.format import Gate, JudgeGrader, ScenarioKeys, Suite
+from promptdiff.suite.job import Check, Message
+from promptdiff.suite.manifest import manifest_bytes, stated
+from promptdiff.suite.policy import policy_for
+from promptdiff.suite.reader import Reader, within
+from promptdiff.suite.source import Input, Source
+from promptdiff.suite.suite_file import SuiteFile
+from promptdiff.suite.templates import Template, as_text
+
+IMAGE_TYPES = {
+    "jpg": "image/jpeg",
+    "jpeg": "image/jpeg",
+    "png": "image/png",
+    "webp": "image/webp",
+    "gif": "image/gif",
+}
+_PROMPT_COLUMNS = ("prompt", "input")
+
+
+class Judge(NamedTuple):
+    keys: JudgeGrader
+    rubric: Input
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class BenchScenario:
+    name: str
+    keys: ScenarioKeys
+    runs: int
+    max_turns: int | None
+    prompt: Template | None
+    messages: list[Message]
+    bindings: dict[str, Any]
+    checks: tuple[Check, ...]
+    images: tuple[Input, ...]
+    seed: Input | None
+    add_dirs: tuple[Input, ...]
+    row: dict[str, Any] = field(default_factory=dict)  # by lower-case heading
+
+    def stimulus(self) -> dict[str, Any]:
+        """What it puts to the model."""
+        return stated(
+            prompt=self.prompt and self.prompt.identity,
+            messages=self.messages,
+            toolResults=self.keys.tool_results,
+            maxTurns=self.max_turns,
+            render=self.keys.render is not None or None,
+            bindings=self.bindings,
+            row=self.row,
+            images=[image.content_id for image in self.images],
+            seed=self.seed and self.seed.content_id,
+            addDirs=[folder.content_id for folder in self.add_dirs],
+            mode=self.keys.mode,
+            tools=self.keys.tools,
+        )
+
+    def settings(self) -> dict[str, Any]:
+        return self.stimulus() | stated(
+            graders=msgspec.to_builtins(self.checks),
+            kind=None if self.keys.kind == "regression" else self.keys.kind,
+            runs=self.runs,
+            minPassRate=self.keys.min_pass_rate,
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Bench:
+    scenarios: tuple[BenchScenario, ...]
+    named_by_suite: bool  # its one scenario stands at the top level
+    gate: Gate
+    policy: GatePolicy
+    judges: tuple[Judge, ...]
+    paths: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+    def by_key(self) -> dict[str, BenchScenario]:
+        """A suite's name is a label, so a scenario that borrows it is not known by it."""
+        return {"" if self.named_by_suite else each.name: each for each in self.scenarios}
+
+    def manifest(self) -> bytes:
+        usual = msgspec.to_builtins(Gate())
+        gate = msgspec.to_builtins(self.gate)
+        settings = stated(
+            scenarios={key: scenario.settings() for key, scenario in self.by_key().items()},
+            gate={
+                name: stated(**value) if isinstance(value, dict) else value
+                for name, value in gate.items()
+                if value != usual[name]
+            },
+        )
+        return manifest_bytes("bench", settings)
+
+
+def read_bench(source: Source, suite: SuiteFile, *, graded: bool = True) -> Bench:
+    keys, reader = suite.keys, Reader(source, suite)
+    scenarios: dict[str, BenchScenario] = {}
+    judges: dict[bytes, Judge] = {}
+    with within(suite.path):
+        for number, written in enumerate(_scenario_keys(suite), 1):
+            name = written.name or f"scenario-{number}"
+            with within(f'scenario "{name}"'):
+                if graded and not written.grader:
+                    raise Refusal("needs a `grader`, to say what a good answer is.")
+                scenario = _read_scenario(reader, keys, written, name)
+                for grader in _graders(written):
+                    if isinstance(grader, JudgeGrader):
+                        judge = Judge(grader, reader.input(grader.rubric))
+                        judges[msgspec.json.encode(grader)] = judge
+                expanded = list(_rows(reader, scenario)) if written.dataset else [scenario]
+            for each in expanded:
+                if scenarios.setdefault(each.name, each) is not each:
+                    raise Refusal(f'two scenarios are named "{each.name}". Rename one.')
+            _check_size(len(scenarios), 0)
+        _check_size(len(scenarios), sum(each.runs for each in scenarios.values()))
+        gated = [each for each in scenarios.values() if each.keys.kind != "compare"]
+        with within("gate"):
+            policy = policy_for(keys.gate, {type(c) for each in gated for c in each.checks})
+    return Bench(
+        scenarios=tuple(scenarios.values()),
+        named_by_suite=keys.scenarios is None,
+        gate=keys.gate,
+        policy=policy,
+        judges=tuple(judges.values()),
+        paths=tuple(reader.paths),
+        warnings=tuple(reader.warnings),
+    )
+
+
+def _scenario_keys(suite: SuiteFile) -> list[ScenarioKeys]:
+    keys = suite.keys
+    if keys.scenarios:
+        if keys.prompt is not None or keys.prompt_file:
+            raise Refusal("has both `scenarios` and a top-level prompt. Move it into the list.")
+        return [
+            msgspec.structs.replace(
+                each, grader=each.grader or keys.grader, images=each.images or keys.images
+            )
+            for each in keys.scenarios
+        ]
+    if keys.prompt is None and not keys.prompt_file:
+        raise Refusal("has no scenarios. List some under `scenarios`.")
+    only = ScenarioKeys(
+        name=suite.name,
+        prompt=keys.prompt,
+        prompt_file=keys.prompt_file,
+        grader=keys.grader,
+        images=keys.images,
+    )
+    return [only]
+
+
+def _graders(keys: ScenarioKeys) -> list[Any]:
+    return keys.grader if isinstance(keys.grader, list) else [keys.grader] if keys.grader else []
+
+
+def _read_scenario(reader: Reader, suite: Suite, keys: ScenarioKeys, name: str) -> BenchScenario:
+    if keys.prompt is not None and keys.prompt_file:
+        raise Refusal("has both `prompt` and `promptFile`. Keep one.")
+    prompt = None
+    if keys.prompt_file:
+        prompt = reader.template(keys.prompt_file, whole=True)
+    elif keys.prompt is not None:
+        prompt = reader.literal(keys.prompt, "prompt")
+    messages = deepcopy(keys.messages)
+    check_messages(messages, "messages")
+    images = tuple(reader.input(image) for image in keys.images)
+    for image in images:
+        media_type(image.path)
+    seed_folder = keys.seed or suite.sandbox.seed
+    seed = reader.input(seed_folder, "folder") if seed_folder else None
+    add_dirs = tuple(reader.input(folder, "folder") for folder in keys.add_dirs)
+    bindings = reader.bindings(keys.render.vars) if keys.render else {}
+    max_turns = keys.max_turns or suite.max_turns
+    with within("grader"):
+        checks = tuple(read_check(reader, grader) for grader in _graders(keys))
+    return BenchScenario(
+        name=name,
+        keys=keys,
+        runs=keys.runs or suite.runs,
+        max_turns=max_turns,
+        prompt=prompt,
+        messages=messages,
+        bindings=bindings,
+        checks=checks,
+        images=images,
+        seed=seed,
+        add_dirs=add_dirs,
+    )
+
+
+def _rows(reader: Reader, scenario: BenchScenario) -> Iterator[BenchScenario]:
+    path, text = reader.text(scenario.keys.dataset or "")
+    for number, written in enumerate(read_rows(text, path), 1):
+        row = {heading.lower(): value for heading, value in written.items()}
+        prompt = scenario.prompt
+        if prompt is None and (column := next((c for c in _PROMPT_COLUMNS if c in row), None)):
+            prompt = Template(f"{{{{{column}}}}}", path, {"column": column})
+        yield replace(
+            scenario,
+            name=as_text(row.get("name") or "").strip() or f"{scenario.name}-{number}",
+            prompt=prompt,
+            row=row,
+            checks=tuple(for_row(check, written) for check in scenario.checks),
+        )
+
+
+def media_type(path: str) -> str:
+    suffix = path.rpartition(".")[2].lower()
+    if suffix not in IMAGE_TYPES:
+        raise Refusal(f"{path} is not an image that models take: {', '.join(IMAGE_TYPES)}.")
+    return IMAGE_TYPES[suffix]
+
+
+def _check_size(scenarios: int, runs: int) -> None:
+    if scenarios > limits.SCENARIOS:
+        raise Refusal(f"is over the limit of {limits.SCENARIOS:,} scenarios. Split it.")
+    if 2 * runs > limits.SAMPLES:
+        raise Refusal(f"needs more than the limit of {limits.SAMPLES:,} samples. Lower `runs`.")

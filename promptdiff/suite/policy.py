@@ -1,0 +1,45 @@
+"""The policy that a suite's `gate` key asks for."""
+
+import re
+from dataclasses import replace
+
+from promptdiff.errors import Refusal
+from promptdiff.gating import DEFAULT_POLICY, GatePolicy, Tolerance
+from promptdiff.suite.format import Allowance, Gate
+from promptdiff.suite.job import JsonCheck, JudgeCheck
+
+_NEEDS_CHECK = {"schema_validity": JsonCheck, "judge_score": JudgeCheck}
+
+
+def policy_for(gate: Gate, check_types: set[type]) -> GatePolicy:
+    """`check_types` are those of the gated scenarios: they decide which metrics there are."""
+    tolerances = []
+    for default in DEFAULT_POLICY.tolerances:
+        declared = getattr(gate, default.metric)
+        needed = _NEEDS_CHECK.get(default.metric)
+        produced = needed in check_types if needed else bool(check_types)
+        if isinstance(declared, Allowance):
+            tolerances.append(_tolerance(default, declared))
+        elif declared or (declared is None and produced):
+            tolerances.append(default)
+    return GatePolicy(tolerances=tolerances, repeats=gate.repeats)
+
+
+def _tolerance(default: Tolerance, declared: Allowance) -> Tolerance:
+    rule = default
+    if isinstance(declared.tolerance, str):
+        rule = replace(rule, tolerance=0.0, relative=_share(declared.tolerance, rule.metric))
+    elif declared.tolerance is not None:
+        rule = replace(rule, tolerance=declared.tolerance)
+    if isinstance(declared.relative, str):
+        rule = replace(rule, relative=_share(declared.relative, rule.metric))
+    elif declared.relative is not None:
+        rule = replace(rule, relative=declared.relative)
+    return rule if declared.noise is None else replace(rule, noise=declared.noise)
+
+
+def _share(written: str, metric: str) -> float:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*%", written.strip())
+    if not found:
+        raise Refusal(f'{metric}: "{written}" is neither a bare number nor a percentage like 10%.')
+    return float(found[1]) / 100

@@ -1,0 +1,199 @@
+"""Puts an arm and a scenario together into the request that a model gets."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from promptdiff import limits
+from promptdiff.errors import Refusal
+from promptdiff.suite.arm import Arm
+from promptdiff.suite.bench import BenchScenario, media_type
+from promptdiff.suite.build import BuiltRequest
+from promptdiff.suite.format import Render
+from promptdiff.suite.job import (
+    EXECUTABLE_MODE,
+    FILE_MODE,
+    CommandCheck,
+    Folder,
+    FolderEntry,
+    Image,
+    Message,
+    Mount,
+    Request,
+)
+from promptdiff.suite.reader import within
+from promptdiff.suite.skills import SKILLS_FOLDER
+from promptdiff.suite.source import Input
+from promptdiff.suite.templates import Template, Variables, fill, fill_prompt, placeholders
+
+
+class Cargo:
+    """The bytes and folders that a job's requests name by content."""
+
+    def __init__(self) -> None:
+        self.blobs: dict[str, bytes] = {}
+        self.folders: dict[str, Folder] = {}
+        self._keys: dict[Input, str] = {}
+        self._size = 0
+
+    def blob(self, data: bytes) -> str:
+        key = hashlib.sha256(data).hexdigest()
+        if key not in self.blobs:
+            self.blobs[key] = data
+            self.count(len(data))
+        return key
+
+    def file(self, file: Input) -> str:
+        if file not in self._keys:
+            self._keys[file] = self.blob(file.source.read(file.path))
+        return self._keys[file]
+
+    def folder(self, folder: Input) -> str:
+        if folder not in self._keys:
+            key, packed = folder.source.pack(folder.path, self.blob)
+            self._keys[folder], self.folders[key] = key, packed
+        return self._keys[folder]
+
+    def mount(self, path: str, content: Input) -> Mount:
+        if content.source.kind(content.path) == "folder":
+            return Mount(path, self.folder(content))
+        mode = EXECUTABLE_MODE if content.source.is_executable(content.path) else FILE_MODE
+        entry = FolderEntry(path, mode, self.file(content))
+        key = hashlib.sha256(f"{entry.path}\0{mode}\0{entry.blob}".encode()).hexdigest()
+        self.folders[key] = Folder(entries=(entry,))
+        return Mount(".", key)
+
+    def count(self, size: int) -> None:
+        self._size += size
+        if self._size > limits.JOB_BYTES:
+            limit = limits.JOB_BYTES // limits.MEBIBYTE
+            raise Refusal(f"its prompts, images and folders are over the limit of {limit} MiB.")
+
+
+class RequestWriter:
+    """Writes one arm's requests. `proposed` is the arm whose syntax the bench is written in."""
+
+    def __init__(self, arm: Arm, proposed: Arm, cargo: Cargo) -> None:
+        self._arm = arm
+        self._proposed = proposed
+        self._cargo = cargo
+        self._render = arm.keys.render or Render()
+        self._shared_system: str | None = None
+
+    def requests(
+        self, scenarios: Sequence[BenchScenario], environment: Mapping[str, str]
+    ) -> list[Request]:
+        built: Sequence[BuiltRequest | None] = [None] * len(scenarios)
+        if self._arm.build:
+            described = [self._described(scenario) for scenario in scenarios]
+            with within("build"):
+                built = self._arm.build.requests(described, environment)
+        requests = []
+        for scenario, printed in zip(scenarios, built, strict=True):
+            with within(f'scenario "{scenario.name}"'):
+                requests.append(self._request(scenario, printed))
+        return requests
+
+    def _request(self, scenario: BenchScenario, built: BuiltRequest | None) -> Request:
+        arm, keys, cargo = self._arm, scenario.keys, self._cargo
+        install = arm.keys.delivery == "install"
+        commanded = any(isinstance(check, CommandCheck) for check in scenario.checks)
+        artifact = (keys.mode or arm.keys.mode or ("artifact" if commanded else "")) == "artifact"
+        usual_tools = "default" if artifact or install else ""
+        tools = next(each for each in (keys.tools, arm.keys.tools, usual_tools) if each is not None)
+        if install and not tools:
+            raise Refusal("install delivery needs tools: without them no skill can be invoked.")
+        if install and keys.render is not None:
+            raise Refusal("`render` cannot be used with install delivery.")
+        model = (built and built.model) or arm.model
+        if not model:
+            raise Refusal("neither the suite nor its build command names a `model`.")
+        mounts = [cargo.mount(".", scenario.seed)] if scenario.seed else []
+        mounts += [cargo.mount(path, arm.files[path]) for path in sorted(arm.files)]
+        mounts += [
+            cargo.mount(f"{SKILLS_FOLDER}/{skill.name}", skill.folder)
+            for skill in arm.installed_skills
+        ]
+        messages = built.messages if built else self._messages(scenario)
+        cargo.count(sum(len(message.get("content") or "") for message in messages))
+        return Request(
+            runner=arm.keys.runner,
+            model=model,
+            base_url=arm.base_url,
+            system=cargo.blob(built.system.encode()) if built else self._system(scenario),
+            messages=messages,
+            images=tuple(Image(media_type(i.path), cargo.file(i)) for i in scenario.images),
+            params=arm.params | built.params if built else arm.params,
+            functions=(built and built.functions) or arm.functions,
+            tool_results=keys.tool_results,
+            max_turns=scenario.max_turns,
+            artifact=artifact,
+            tools=tools,
+            installed=install or bool(arm.files),
+            mounts=tuple(mounts),
+            add_dirs=tuple(map(cargo.folder, (*arm.add_dirs, *scenario.add_dirs))),
+        )
+
+    def _system(self, scenario: BenchScenario) -> str:
+        shared = scenario.keys.render is None and not scenario.row
+        if shared and self._shared_system:
+            return self._shared_system
+        variables = self._variables(scenario)
+        bodies = [self._fill(part, scenario, variables) for part in self._arm.system_parts]
+        system = self._cargo.blob("\n\n".join(filter(None, bodies)).encode())
+        if shared:
+            self._shared_system = system
+        return system
+
+    def _messages(self, scenario: BenchScenario) -> tuple[Message, ...]:
+        text, template = self._prompt(scenario), self._arm.template
+        if template and (text is not None or not scenario.messages):
+            variables = self._variables(scenario)
+            if text is not None:
+                if not scenario.row and "input" not in placeholders(template, self._render):
+                    raise Refusal(f"{template.origin} has no `input` placeholder for the prompt.")
+                variables = variables.with_input(text)
+            text = self._fill(template, scenario, variables)
+        if text is None and not scenario.messages:
+            column = ", or a column of that name" if scenario.row else ""
+            raise Refusal(f"needs a `prompt`{column}.")
+        last = [] if text is None else [{"role": "user", "content": text}]
+        return (*self._earlier_turns(scenario), *last)
+
+    def _prompt(self, scenario: BenchScenario) -> str | None:
+        return scenario.prompt and self._fill_bench_text(scenario.prompt, scenario, strict=True)
+
+    def _earlier_turns(self, scenario: BenchScenario) -> list[Message]:
+        turns = []
+        for turn in scenario.messages:
+            if isinstance(content := turn.get("content"), str) and "{" in content:
+                template = Template(content, "messages", None)
+                turn = turn | {"content": self._fill_bench_text(template, scenario, strict=False)}
+            turns.append(turn)
+        return turns
+
+    def _described(self, scenario: BenchScenario) -> dict[str, Any]:
+        """A scenario as a build command reads it."""
+        with within(f'scenario "{scenario.name}"'):
+            return {
+                "name": scenario.name,
+                "prompt": self._prompt(scenario),
+                "vars": self._arm.bindings | scenario.bindings | scenario.row,
+                "messages": self._earlier_turns(scenario),
+            }
+
+    def _variables(self, scenario: BenchScenario) -> Variables:
+        return Variables(self._arm.bindings | scenario.bindings, scenario.row)
+
+    def _fill(self, template: Template, scenario: BenchScenario, variables: Variables) -> str:
+        strict = self._arm.keys.render is not None or scenario.keys.render is not None
+        return fill(template, self._render, variables, strict=strict)
+
+    def _fill_bench_text(self, text: Template, scenario: BenchScenario, *, strict: bool) -> str:
+        render = self._proposed.keys.render
+        if render is None and scenario.keys.render is None and not scenario.row:
+            return text.text
+        # A scenario may use a variable that was added along with it, which the baseline lacks.
+        bindings = self._proposed.bindings | self._arm.bindings | scenario.bindings
+        variables = Variables(bindings, scenario.row)
+        return fill_prompt(text, render or Render(), variables, strict=strict)
