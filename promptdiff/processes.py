@@ -6,6 +6,7 @@ import re
 import secrets
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -58,7 +59,7 @@ async def run_process(
     Raises TimeoutError at the deadline, OSError if the program cannot start, and whatever a
     sink raises. GIT_* variables are withheld: in a hook they point at the user's repository.
     """
-    family = _Family()
+    mark = f"PROMPTDIFF_PROCESS_{secrets.token_hex(8)}"
     inherited = {name: value for name, value in environment.items() if not name.startswith("GIT_")}
     with tempfile.TemporaryFile() as source:
         source.write(stdin)
@@ -67,15 +68,15 @@ async def run_process(
         process = subprocess.Popen(
             command,
             cwd=cwd,
-            env={**inherited, family.mark: "1"},
+            env={**inherited, mark: "1"},
             stdin=source,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if stderr else subprocess.STDOUT,
             start_new_session=True,
         )
     with process, ExitStack() as cleanup:
+        family = _Family(process.pid, mark)
         cleanup.callback(family.kill)
-        family.begin(process.pid)
         pipes = [
             _Pipe(stream.fileno(), sink, cleanup)
             for stream, sink in ((process.stdout, stdout), (process.stderr, stderr))
@@ -84,7 +85,7 @@ async def run_process(
         try:
             await _wait(process, timeout_s, lambda: any(pipe.error for pipe in pipes))
         finally:
-            timed_out = process.poll() is None
+            timed_out = _is_running(process)
             if timed_out:
                 family.terminate()
                 await _wait(process, GRACE_S, lambda: False)
@@ -95,10 +96,17 @@ async def run_process(
     return process.returncode
 
 
+def _is_running(process: subprocess.Popen[bytes]) -> bool:
+    if sys.platform != "linux":  # Python has no waitid on macOS before 3.13
+        return process.poll() is None
+    # Left unreaped, it keeps its id from going to a stranger until its family has been ended.
+    return os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None
+
+
 async def _wait(process: subprocess.Popen[bytes], seconds: float, stop: Callable[[], bool]) -> None:
     deadline = time.monotonic() + seconds
     pause = 0.001
-    while process.poll() is None and not stop() and time.monotonic() < deadline:
+    while _is_running(process) and not stop() and time.monotonic() < deadline:
         await asyncio.sleep(pause)
         pause = min(pause * 1.5, 0.025)
 
@@ -160,16 +168,12 @@ class _Family:
     parent, their session or a variable that they inherited.
     """
 
-    def __init__(self) -> None:
-        self.mark = f"PROMPTDIFF_PROCESS_{secrets.token_hex(8)}"
-        self._leader = 0
-        self._started: int | None = None
-        self._members: set[tuple[int, int]] = set()  # with the start time, as pids are reused
-
-    def begin(self, leader: int) -> None:
+    def __init__(self, leader: int, mark: str) -> None:
+        """`leader` is a child of ours that heads a new session, so all in it are its offspring."""
         self._leader = leader
-        if process := _describe(leader):
-            self._started = process.started
+        self._mark = f"{mark}=".encode()
+        self._started = process.started if (process := _describe(leader)) else None
+        self._members: set[tuple[int, int]] = set()  # with the start time, as pids are reused
 
     def terminate(self) -> None:
         self._find()  # while the children still have their parents
@@ -178,7 +182,8 @@ class _Family:
     def kill(self) -> None:
         living = self._find()
         self._signal_group(signal.SIGKILL)
-        killed: set[int] = set()
+        killed = {self._leader}
+        living -= killed
         while living:  # again, for any that were forked meanwhile
             for pid in living:
                 with suppress(ProcessLookupError, PermissionError):
@@ -209,6 +214,6 @@ class _Family:
 
     def _is_marked(self, pid: int) -> bool:
         try:
-            return f"{self.mark}=".encode() in Path(f"/proc/{pid}/environ").read_bytes()
+            return self._mark in Path(f"/proc/{pid}/environ").read_bytes()
         except OSError:
             return False

@@ -1,0 +1,1 @@
+"""The `claude-p` runner: headless Claude Code."""
