@@ -1,8 +1,10 @@
 """Separates a model's answer from the reasoning before it."""
 
 import json
+import re
 
 _OPEN, _CLOSE = "<think>", "</think>"
+_IN_JSON_STRING = re.compile(r'": ?"(?:[^"\\\n]|\\.)*+\Z')
 NO_ANSWER = "expected an answer, found only a <think> block that never ends"
 
 
@@ -12,7 +14,7 @@ def answer_in(output: str) -> str | None:
     if before.lstrip().startswith(_OPEN):
         return after.lstrip() if closed else None
     # Some chat templates put the opening tag in the prompt, so only the closing one comes back.
-    if closed and _OPEN not in before and not _is_json(output):
+    if closed and _OPEN not in before and not (_IN_JSON_STRING.search(before) or _is_json(output)):
         return after.lstrip()
     return output
 

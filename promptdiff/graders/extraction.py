@@ -6,8 +6,9 @@ from array import array
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-_MARK = re.compile(r'\\[\\"]|["\[\]{}]')
+_MARK = re.compile(r'\\[\\"]|["\[\]{}\n]')
 _LIKELY_START = re.compile(r'\{\s*["}]|\[\s*[-0-9"\[\]{tfn]')
+_BEFORE_STRING = (":", ",", "[", "{")
 _SPARE_CHARACTERS = 16_000_000
 
 
@@ -68,22 +69,29 @@ def _balanced_spans(text: str) -> Iterator[tuple[int, int, int]]:
 
     Prose may hold a stray quote, so there is no telling where strings begin. But a value's own
     brackets all follow an even number of quotes, or all an odd number, and the brackets in its
-    strings are of the other kind. So each kind is paired on a stack of its own.
+    strings are of the other kind. So each kind is paired on a stack of its own. Pairs
+    within what is plainly a string of an unfinished value are left out.
     """
     stacks = (array("q"), array("q"))
     spans = array("q")
     parity = 0
+    string_start = len(text)  # as long as no such string is open
     for match in _MARK.finditer(text):
         mark = match[0]
         if mark == '"':
+            at = match.start()
+            opens = stacks[parity] and text[max(at - 80, 0) : at].rstrip().endswith(_BEFORE_STRING)
+            string_start = at if opens and string_start > at else len(text)
             parity ^= 1
+        elif mark == "\n":
+            string_start = len(text)
         elif mark in "[{":
             stacks[parity].append(match.start())
         elif mark in "]}" and (stack := stacks[parity]):
             start = stack.pop()
-            if text[start] + mark in ("[]", "{}"):
-                spans.extend((parity, match.end(), start))
-            else:
+            if text[start] + mark not in ("[]", "{}"):
                 del stack[:]
+            elif start < string_start:
+                spans.extend((parity, match.end(), start))
     backwards = reversed(spans)
     return zip(backwards, backwards, backwards, strict=True)

@@ -18,6 +18,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _MEANINGLESS_ESCAPES = frozenset("\\" + letter for letter in "ceijkloqyCEFHIJLOQTVY")
+_NO_CHARACTER = r"\P{Any}"  # around a cell in a class, which may be blank or stand beside a -
 _MOST_REPEATS = 100_000
 
 
@@ -85,8 +86,8 @@ def _translate(source: str, has_row: bool) -> tuple[str, ...]:
     ):
         token, position = match[0], match.end()
         if match.re is PLACEHOLDER:
-            pieces[-1] += "" if in_class else "(?:"
-            pieces += [token, "" if in_class else ")"]
+            pieces[-1] += _NO_CHARACTER if in_class else "(?:"
+            pieces += [token, _NO_CHARACTER if in_class else ")"]
         elif in_class:
             in_class = token != "]"
             pieces[-1] += _spelling(token)

@@ -140,6 +140,15 @@ def test_a_tool_list_is_offered_and_granted_as_far_as_its_rules_go(claude):
     assert reply.denied_tools == ("Bash",)
 
 
+@pytest.mark.parametrize(("tools", "runs"), [("default", False), ("default,Bash", True)])
+def test_the_default_tools_run_a_script_only_if_bash_is_also_listed(claude, tools, runs):
+    write(claude.sandbox / "make.sh", "touch made")
+    claude.run(use("Bash", command="sh make.sh"), "Done.", tools=tools)
+
+    assert {"Bash", "Edit", "Read", "Write"} <= claude.tools
+    assert (claude.sandbox / "made").exists() == runs
+
+
 def test_a_write_outside_the_sandbox_is_denied_and_reported(claude, tmp_path):
     target = tmp_path / "outside.txt"
     reply = claude.run(use("Write", file_path=str(target), content="x"), "No.", tools="default")

@@ -1,0 +1,71 @@
+import pytest
+
+from promptdiff.errors import Refusal
+from promptdiff.graders.registry import grader_for
+from promptdiff.suite.job import ToolCheck
+from promptdiff.suite.reply import ToolCall
+
+CALLS = (
+    ToolCall("find", {"order": 7, "filter": {"paid": True}}),
+    ToolCall("log", "{not json"),
+    ToolCall("refund", {"order": 8, "amount": 5}),
+)
+
+
+@pytest.mark.parametrize(
+    ("called", "passes"),
+    [
+        (("find", "refund"), True),
+        (("log",), True),
+        (("refund", "find"), False),
+        (("find", "find"), False),
+        (("cancel",), False),
+    ],
+)
+def test_calls_must_come_in_order_with_any_others_between(grade, called, passes):
+    assert grade(ToolCheck(called), tool_calls=CALLS).passed == passes
+
+
+def test_failures_name_the_calls_that_were_made(grade):
+    assert grade(ToolCheck(("refund", "find"), ("log", "cancel")), tool_calls=CALLS).failures == (
+        "expected a call to refund then find, found find, log, refund",
+        "expected no call to log, found 1",
+    )
+
+
+@pytest.mark.parametrize(
+    ("source", "found"),
+    [
+        ("order == 8", None),
+        ("filter.paid == true", None),
+        ("refund.order == 8", None),
+        ("refund.order == 7", "8"),
+        ("order == 9", "7, 8"),
+        ("cancel.order == 7", "calls to find, log, refund"),
+        ("log.level != 1", 'no log.level in "{not json"'),
+    ],
+)
+def test_an_assertion_reads_any_calls_arguments_or_one_functions(grade, source, found):
+    failures = grade(ToolCheck(assertions=(source,)), tool_calls=CALLS).failures
+    assert failures == ((f"expected {source}, found {found}",) if found else ())
+
+
+def test_an_assertion_fails_when_nothing_was_called(grade):
+    result = grade(ToolCheck(assertions=("order != 1",)), '{"order": 2}')
+    assert result.failures == ("expected order != 1, found no call",)
+
+
+def test_a_row_names_the_function_and_the_value(grade):
+    def check(**row):
+        return ToolCheck(("{{tool}}",), ("{{never}}",), ("{{tool}}.order == {{n}}",), row)
+
+    assert grade(check(tool="refund", never="", n="8"), tool_calls=CALLS).passed
+    assert len(grade(check(tool="find", never="log", n="8"), tool_calls=CALLS).failures) == 2
+
+
+@pytest.mark.parametrize(
+    "check", [ToolCheck(), ToolCheck(("a",), ("a",)), ToolCheck(assertions=("a=1",))]
+)
+def test_a_check_that_cannot_work_is_refused(check):
+    with pytest.raises(Refusal):
+        grader_for(check)
