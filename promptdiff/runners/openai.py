@@ -80,7 +80,8 @@ def _body(call: Call) -> dict[str, Any]:
     messages = [*system, *with_images(call.messages, call.images)]
     body = {**call.params, "model": call.model, "messages": messages}
     if call.functions:
-        body["tools"] = [{"type": "function", "function": function} for function in call.functions]
+        tools = [{"type": "function", "function": function} for function in call.functions]
+        body["tools"] = [*tools, *(call.params.get("tools") or ())]
     return body
 
 

@@ -55,8 +55,8 @@ class Exchange:
 
 
 @functools.lru_cache(maxsize=64)
-def url_under(base_url: str, path: str, bare_host_prefix: str = "") -> httpx.URL:
-    """`path` below the base's own path, and before its query."""
+def url_under(base_url: str, path: str, version: str = "") -> httpx.URL:
+    """`version` and `path` below the base's own path, unless it has them, and before its query."""
     try:
         base = httpx.URL(base_url.strip())
     except (httpx.InvalidURL, UnicodeError):
@@ -68,8 +68,8 @@ def url_under(base_url: str, path: str, bare_host_prefix: str = "") -> httpx.URL
             "fatal",
         )
     prefix, mark, query = base.raw_path.decode().partition("?")
-    prefix = prefix.rstrip("/").removesuffix(path).removesuffix(bare_host_prefix)
-    return base.copy_with(raw_path=f"{prefix}{bare_host_prefix}{path}{mark}{query}".encode())
+    prefix = prefix.rstrip("/").removesuffix(path).removesuffix(version)
+    return base.copy_with(raw_path=f"{prefix}{version}{path}{mark}{query}".encode())
 
 
 async def post(

@@ -21,6 +21,12 @@ FATAL_CODES = {
     "billing_hard_limit_reached",
     "billing_not_active",
     "billing_error",
+    "credit_balance_exhausted",
+    "enforced_spend_limit_reached",
+    "api_key_spend_limit_exceeded",
+    "project_spend_limit_exceeded",
+    "organization_spend_limit_exceeded",
+    "organization_usage_limit_exceeded",
     "invalid_api_key",
     "model_not_found",
     "unsupported_parameter",
@@ -104,17 +110,24 @@ def _error_in(body: bytes) -> dict[str, Any]:
     return {}
 
 
+def _codes(error: dict[str, Any]) -> set[str]:
+    codes = [error.get("code"), error.get("type")]
+    if isinstance(details := error.get("details"), dict):
+        codes.append(details.get("error_code"))
+    return set(map(str, codes))
+
+
 def _classify(status: int, error: dict[str, Any], said: str) -> Failure:
     if status in FATAL_STATUSES or 300 <= status < 400:
         return "fatal"
-    if FATAL_CODES & {str(error.get("code")), str(error.get("type"))}:
+    if FATAL_CODES & _codes(error):
         return "fatal"
     for phrase, failure in PHRASES.items():
         if phrase in said.lower():
             return failure
     if status in THROTTLING_STATUSES:
         return "throttled"
-    return "transient" if status == 408 or status >= 500 else "permanent"
+    return "transient" if status in (408, 409) or status >= 500 else "permanent"
 
 
 def _advice(call: Call, status: int, headers: Mapping[str, str]) -> str | None:

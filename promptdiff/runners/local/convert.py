@@ -1,4 +1,4 @@
-"""Llama-family safetensors to an int8 CTranslate2 model, without torch, which its own converter needs."""
+"""Llama-family safetensors to an int8 CTranslate2 model. Its own converter would need torch."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -8,7 +8,8 @@ import numpy as np
 import safetensors
 from ctranslate2.specs import Activation, TransformerDecoderModelSpec
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
+
+from promptdiff.runners.local.chat import Chat
 
 Weights = dict[str, NDArray[np.float16]]
 
@@ -30,7 +31,7 @@ def unsupported_feature(config: Mapping[str, Any]) -> str | None:
     return None
 
 
-def convert(source: Path, config: Mapping[str, Any], end_token: str, target: Path) -> None:
+def convert(source: Path, config: Mapping[str, Any], chat: Chat, target: Path) -> None:
     spec = TransformerDecoderModelSpec.from_config(
         config["num_hidden_layers"],
         config["num_attention_heads"],
@@ -43,12 +44,9 @@ def convert(source: Path, config: Mapping[str, Any], end_token: str, target: Pat
         rotary_base=_rope(config).get("rope_theta", 10_000),
     )
     _fill(spec.decoder, read_weights(sorted(source.glob("model*.safetensors"))))
-    tokenizer = Tokenizer.from_file(str(source / "tokenizer.json"))
-    spec.register_vocabulary(
-        [tokenizer.id_to_token(row) or f"<unused {row}>" for row in range(config["vocab_size"])]
-    )
+    spec.register_vocabulary(chat.vocabulary(config["vocab_size"]))
     # The runner passes whole prompts of known tokens, so only the end token matters.
-    spec.config.bos_token = spec.config.eos_token = spec.config.unk_token = end_token
+    spec.config.bos_token = spec.config.eos_token = spec.config.unk_token = chat.end_token
     spec.config.layer_norm_epsilon = config["rms_norm_eps"]
     spec.validate()
     spec.optimize(quantization="int8_float32")
@@ -58,7 +56,7 @@ def convert(source: Path, config: Mapping[str, Any], end_token: str, target: Pat
 def read_weights(files: Iterable[Path]) -> Weights:
     weights = {}
     for file in files:
-        tensors = safetensors.deserialize(file.read_bytes())
+        tensors = safetensors.deserialize(file.read_bytes())  # type: ignore[no-untyped-call]
         while tensors:  # popped, so that each is freed once converted
             name, tensor = tensors.pop()
             values = np.frombuffer(tensor["data"], STORED_AS[tensor["dtype"]])
