@@ -46,6 +46,7 @@ def _tool_flags(call: Call, sandbox: Path) -> list[str]:
     return [
         f"--tools={','.join(names)}",
         "--permission-mode=acceptEdits",
+        "--disallowedTools=ListAgents,SendMessage",  # they reach the user's other conversations
         *(f"--allowedTools={rule}" for rule in rules),
     ]
 

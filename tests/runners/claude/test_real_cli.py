@@ -360,6 +360,7 @@ def test_nothing_of_the_user_or_the_parent_folders_reaches_a_run(crowded, tmp_pa
     crowded.run(variables={"CLAUDE_CODE_MAX_OUTPUT_TOKENS": "1234"}, **settings)
 
     assert "LEAK" not in crowded.sent
+    assert not {"ListAgents", "SendMessage"} & crowded.tools
     assert list(tmp_path.glob("started-*")) == []
     assert crowded.requests[0].body["max_tokens"] != 1234
     for own in ("OWN-SKILL", "OWN-INSTRUCTIONS"):
