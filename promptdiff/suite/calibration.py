@@ -33,7 +33,7 @@ class Calibration(Struct, kw_only=True, rename="camel"):
     rubric_sha256: str
     model: str
     runner: str
-    base_url: str | None | msgspec.UnsetType = msgspec.UNSET
+    base_url: str | msgspec.UnsetType | None = msgspec.UNSET
     ran_at: str = ""
     fixtures: ByClass | None = None
     accuracy: ByClass

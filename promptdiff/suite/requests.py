@@ -161,7 +161,8 @@ class RequestWriter:
         return (*self._earlier_turns(scenario), *last)
 
     def _prompt(self, scenario: BenchScenario) -> str | None:
-        return scenario.prompt and self._fill_bench_text(scenario.prompt, scenario, strict=True)
+        prompt = scenario.prompt
+        return self._fill_bench_text(prompt, scenario, strict=True) if prompt else None
 
     def _earlier_turns(self, scenario: BenchScenario) -> list[Message]:
         turns = []

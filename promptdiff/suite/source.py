@@ -8,9 +8,15 @@ from typing import Literal, NamedTuple, Protocol
 
 from promptdiff import limits
 from promptdiff.errors import Refusal
+from promptdiff.suite.format import SUITE_SUFFIXES
 from promptdiff.suite.job import Folder
 
 PathKind = Literal["file", "folder"]
+
+
+def is_content(name: str) -> bool:
+    """A suite kept inside a skill or a seed is no part of it: it would give the answers away."""
+    return name not in (".git", ".promptdiff") and not name.endswith(SUITE_SUFFIXES)
 
 
 class Source(Protocol):
@@ -53,29 +59,27 @@ def check_file_size(path: str, size: int) -> None:
         raise Refusal(f"{path} is over the limit of {limit} MiB for one file.")
 
 
-def folder_sha256(folder: Path, skip: tuple[str, ...] = ()) -> str:
+def folder_sha256(folder: Path, counts: Callable[[str], bool] = bool) -> str:
     """The npm tool's hash of a folder, which its receipt files hold."""
     digest = hashlib.sha256()
-    for file in _walk(folder, skip):
+    for file in _walk(folder, counts):
         data = file.read_bytes() if file.is_file() else os.fsencode(os.readlink(file))
         digest.update(os.fsencode(file.relative_to(folder)) + b"\0" + data + b"\0")
     return digest.hexdigest()
 
 
-def _walk(folder: Path, skip: tuple[str, ...]) -> Iterator[Path]:
+def _walk(folder: Path, counts: Callable[[str], bool]) -> Iterator[Path]:
     for child in sorted(folder.iterdir(), key=lambda child: child.name):
-        if child.name in skip:
+        if not counts(child.name):
             continue
         if child.is_file() or child.is_symlink():
             yield child
         elif child.is_dir():
-            yield from _walk(child, skip)
+            yield from _walk(child, counts)
 
 
 class DiskSource:
     """Plain files. Paths are relative to the working directory, unless written as absolute."""
-
-    _NOT_CONTENT = (".git", ".promptdiff")
 
     def __init__(self, *, keyed_by_content: bool = False) -> None:
         # Hashing a large seed is only worth it when samples are cached.
@@ -102,16 +106,16 @@ class DiskSource:
     def content_id(self, path: str) -> str:
         if os.path.isfile(path):
             return hashlib.sha256(self.read(path)).hexdigest()
-        files = _walk(Path(path), self._NOT_CONTENT)
+        files = _walk(Path(path), is_content)
         modes = bytes(file.is_symlink() + 2 * os.access(file, os.X_OK) for file in files)
-        content = folder_sha256(Path(path), self._NOT_CONTENT)
+        content = folder_sha256(Path(path), is_content)
         return hashlib.sha256(content.encode() + modes).hexdigest()
 
     def is_executable(self, path: str) -> bool:
         return os.access(path, os.X_OK)
 
     def files_under(self, path: str) -> list[str]:
-        return [str(file) for file in _walk(Path(path), self._NOT_CONTENT) if file.is_file()]
+        return [str(file) for file in _walk(Path(path), is_content) if file.is_file()]
 
     def pack(self, path: str, keep: Callable[[bytes], str]) -> tuple[str, Folder]:
         location = os.path.realpath(path)

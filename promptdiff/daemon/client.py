@@ -1,0 +1,152 @@
+"""Talks to the daemon, and starts it when there is none."""
+
+import fcntl
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from promptdiff import locations
+from promptdiff.daemon import address, protocol
+from promptdiff.daemon.address import Unavailable
+from promptdiff.engine.order import Order, Progress
+from promptdiff.engine.result import Result
+from promptdiff.errors import REFUSED, Refusal, Unfinished
+
+START_TIMEOUT_S = 30.0
+STOP_TIMEOUT_S = 10.0
+# The daemon outlives this command and serves others, so it gets no key and no GIT_* variable.
+_INHERITED = ("HOME", "PATH", "LANG", "LC_ALL", "TZ", "PYTHONPATH", "LD_LIBRARY_PATH")
+
+
+def evaluate(order: Order, on_progress: Callable[[Progress], None]) -> list[Result]:
+    """Raises Unavailable if nothing was started, so that the caller may run it itself."""
+    heard = False
+    for response in _ask(_connect_or_start(), protocol.Evaluate(order)):
+        heard = True
+        match response:
+            case protocol.Working():
+                on_progress(response.progress)
+            case protocol.Done():
+                return response.results
+            case protocol.Failed():
+                raise (Refusal if response.exit_code == REFUSED else Unfinished)(response.message)
+            case protocol.Declined():
+                raise Unavailable(response.reason)
+    if not heard:
+        raise Unavailable("it was shutting down")
+    raise Unfinished(
+        "The daemon stopped in the middle of the evaluation. "
+        "Run the command again: the samples that were finished are kept."
+    )
+
+
+def status() -> protocol.Status | None:
+    connection = _connect()
+    responses = _ask(connection, protocol.AskStatus()) if connection else ()
+    return next((each for each in responses if isinstance(each, protocol.Status)), None)
+
+
+def start() -> protocol.Status:
+    _connect_or_start().close()
+    if started := status():
+        return started
+    raise Unavailable(f"it ended at once; see {address.log_path()}")
+
+
+def stop() -> list[int]:
+    """Stops the daemon of every installed version, and returns their process ids."""
+    stopped = []
+    for lock in address.socket_folder().glob("*.pid"):
+        if pid := _holder(lock):
+            for number in (signal.SIGTERM, signal.SIGKILL):
+                if _holder(lock) == pid:
+                    with suppress(ProcessLookupError):
+                        os.kill(pid, number)
+                deadline = time.monotonic() + STOP_TIMEOUT_S
+                while _holder(lock) == pid and time.monotonic() < deadline:
+                    time.sleep(0.01)
+            stopped.append(pid)
+    return stopped
+
+
+def _holder(lock: Path) -> int | None:
+    """The id in the file means nothing unless the file is locked: ids are reused."""
+    with suppress(FileNotFoundError, ValueError), lock.open() as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return int(file.read())
+    return None
+
+
+def _ask(connection: socket.socket, request: protocol.Request) -> Iterator[protocol.Response]:
+    with suppress(ConnectionError), connection, connection.makefile("rb") as stream:
+        connection.sendall(protocol.framed(request))
+        while len(head := stream.read(protocol.LENGTH.size)) == protocol.LENGTH.size:
+            (size,) = protocol.LENGTH.unpack(head)
+            if len(body := stream.read(size)) == size:
+                yield msgspec.msgpack.decode(body, type=protocol.Response)
+
+
+def _connect() -> socket.socket | None:
+    path = address.socket_path()
+    if not path.parent.exists():
+        return None
+    address.make_private(path.parent)
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        connection.connect(str(path))
+    except OSError:
+        connection.close()
+        return None
+    return connection
+
+
+def _connect_or_start() -> socket.socket:
+    try:
+        if connection := _connect():
+            return connection
+        address.make_private(address.socket_folder())
+        with address.socket_path().with_suffix(".start").open("w") as starting:
+            fcntl.flock(starting, fcntl.LOCK_EX)
+            return _connect() or _wait_for(_spawn())
+    except OSError as error:
+        raise Unavailable(str(error)) from None
+
+
+def _spawn() -> subprocess.Popen[bytes]:
+    environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    for name, value in os.environ.items():
+        if name.startswith(("XDG_", "PROMPTDIFF_DAEMON_")):
+            environment[name] = value
+    if os.environ.get("PROMPTDIFF_HOME"):
+        environment["PROMPTDIFF_HOME"] = str(locations.cache_folder())
+    address.log_path().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # A hook's caller waits until its pipes close, and a folder in use cannot be unmounted.
+    with address.log_path().open("ab") as log:
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "promptdiff.daemon.server"],
+            cwd="/",
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+
+
+def _wait_for(daemon: subprocess.Popen[bytes]) -> socket.socket:
+    deadline = time.monotonic() + START_TIMEOUT_S
+    while (connection := _connect()) is None:
+        if daemon.poll() is not None or time.monotonic() > deadline:
+            raise Unavailable(f"it did not start; see {address.log_path()}")
+        time.sleep(0.01)
+    return connection

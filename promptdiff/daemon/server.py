@@ -1,0 +1,155 @@
+"""The daemon: one engine for all of a user's repositories, gone when it has been idle."""
+
+import asyncio
+import fcntl
+import logging
+import os
+import signal
+import time
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TextIO
+
+import msgspec
+
+from promptdiff import __version__, locations
+from promptdiff.daemon import address, protocol
+from promptdiff.engine.cache import Cache
+from promptdiff.engine.in_process import REPORT_EVERY_S
+from promptdiff.engine.order import Order
+from promptdiff.engine.shared import Shared
+from promptdiff.engine.work import Work
+from promptdiff.errors import UNFINISHED, PromptdiffError
+
+IDLE_S = 30 * 60
+STOP_GRACE_S = 5.0
+LOCK_WAIT_S = 10.0
+
+
+class Daemon:
+    def __init__(self, socket_path: Path, idle_s: float) -> None:
+        self._socket_path = socket_path
+        self._idle_s = idle_s
+        self._shared = Shared(Cache(locations.cache_folder()))
+        self._working: set[Work] = set()
+        self._connections: set[asyncio.Task[None]] = set()
+        self._started = self._last_busy = time.monotonic()
+        self._stopping = asyncio.Event()
+
+    async def serve(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
+        self._socket_path.unlink(missing_ok=True)
+        server = await asyncio.start_unix_server(self._accept, self._socket_path, backlog=512)
+        self._socket_path.chmod(0o600)
+        inode = self._socket_path.stat().st_ino
+        while not self._stopping.is_set() and not self._is_done(inode):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopping.wait(), min(1.0, self._idle_s))
+        if self._owns_socket(inode):
+            self._socket_path.unlink()
+        server.close()
+        for work in self._working:
+            work.stop("The daemon was stopped. Run the command again.")
+        if self._connections:
+            await asyncio.wait(self._connections, timeout=STOP_GRACE_S)
+        await self._shared.close()
+
+    def _is_done(self, inode: int) -> bool:
+        """Also when its folder was deleted, since no one can reach it then."""
+        idle = time.monotonic() - self._last_busy > self._idle_s
+        return not self._connections and (idle or not self._owns_socket(inode))
+
+    def _owns_socket(self, inode: int) -> bool:
+        try:
+            return self._socket_path.stat().st_ino == inode
+        except OSError:
+            return False
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        task = asyncio.create_task(self._converse(reader, writer))
+        self._connections.add(task)
+        task.add_done_callback(self._connections.discard)
+
+    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(ConnectionError, asyncio.IncompleteReadError):
+            writer.write(protocol.framed(await self._respond(reader, writer)))
+            await writer.drain()
+        writer.close()
+
+    async def _respond(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> protocol.Response:
+        (size,) = protocol.LENGTH.unpack(await reader.readexactly(protocol.LENGTH.size))
+        request = msgspec.msgpack.decode(await reader.readexactly(size), type=protocol.Request)
+        if isinstance(request, protocol.AskStatus):
+            jobs = [work.progress for work in self._working]
+            return protocol.Status(os.getpid(), __version__, time.monotonic() - self._started, jobs)
+        try:
+            return await self._evaluate(request.order, reader, writer)
+        except PromptdiffError as error:
+            return protocol.Failed(str(error), error.exit_code)
+        except Exception:
+            logging.exception("An evaluation crashed")
+            message = f"The daemon hit a bug. The details are in {address.log_path()}."
+            return protocol.Failed(message, UNFINISHED)
+        finally:
+            self._last_busy = time.monotonic()
+
+    async def _evaluate(
+        self, order: Order, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> protocol.Response:
+        if not os.path.exists(__file__):
+            self._stopping.set()
+            return protocol.Declined("the installation that it was started from is gone")
+        if order.local_models() and not find_spec("ctranslate2"):
+            return protocol.Declined("it was started from an installation without the local extra")
+        work = Work(order, self._shared)
+        self._working.add(work)
+        # A client sends nothing more, so a read ends only when the client has gone.
+        hung_up = asyncio.create_task(_until_closed(reader))
+        hung_up.add_done_callback(lambda _: work.stop("Interrupted."))
+        running = asyncio.create_task(work.results())
+        try:
+            while not running.done():
+                # A suspended client reads nothing, and its progress must not pile up.
+                if not hung_up.done() and not writer.transport.get_write_buffer_size():
+                    writer.write(protocol.framed(protocol.Working(work.progress)))
+                await asyncio.wait([running], timeout=REPORT_EVERY_S)
+            return protocol.Done(running.result())
+        finally:
+            hung_up.cancel()
+            self._working.discard(work)
+
+
+async def _until_closed(reader: asyncio.StreamReader) -> None:
+    with suppress(ConnectionError):
+        await reader.read(1)
+
+
+def _take(lock: TextIO) -> bool:
+    """Waits a little, for a daemon that is on its way out."""
+    deadline = time.monotonic() + LOCK_WAIT_S
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        time.sleep(0.02)
+    return False
+
+
+def main() -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    socket_path = address.socket_path()
+    address.make_private(socket_path.parent)
+    with socket_path.with_suffix(".pid").open("a") as lock:
+        if _take(lock):
+            lock.truncate(0)
+            print(os.getpid(), file=lock, flush=True)
+            idle_s = float(os.environ.get("PROMPTDIFF_DAEMON_IDLE_S") or IDLE_S)
+            asyncio.run(Daemon(socket_path, idle_s).serve())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,20 @@
+"""The cap on what an evaluation may spend."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Budget:
+    limit_usd: float | None
+    setting: str  # the key or flag that raises it
+    spent_usd: float = 0.0
+
+    @property
+    def exhausted(self) -> bool:
+        return self.limit_usd is not None and self.spent_usd >= self.limit_usd
+
+    def complaint(self) -> str:
+        return (
+            f"The budget of ${self.limit_usd:g} is spent. Raise {self.setting}, or run it again: "
+            "samples in the cache are not paid for twice."
+        )
