@@ -1,5 +1,6 @@
 """The five metrics, and what a reading of one means under its tolerance."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,11 +11,10 @@ from promptdiff.gating.series import Series
 
 TASK_SUCCESS = "task_success"
 
-FAIL_Z = 3.0  # one-tailed p of 0.00135
-DOUBT_Z = 1.3
+FAIL_Z = 3.2  # a one-tailed p of 0.0007
 # A test on few samples cannot reach a high z, so a lower one already counts as doubt.
 FEW_SAMPLES = 25
-FEW_SAMPLES_DOUBT_Z = 0.6
+FEW_SAMPLES_DOUBT_Z = 0.9
 
 
 class Metric(NamedTuple):
@@ -23,6 +23,10 @@ class Metric(NamedTuple):
     missing: str  # why it might not be computable
     read_amount: Callable[[Series], Reading | None] | None = None  # None for a share
     skew: str = ""  # what, besides the edit, can move it
+
+    @property
+    def is_share(self) -> bool:
+        return self.read_amount is None
 
 
 METRICS = {
@@ -38,14 +42,12 @@ class Weighed(NamedTuple):
     """A metric's finding, and what it means for the next round."""
 
     finding: MetricFinding
-    in_doubt: bool = False
+    doubt: float = -math.inf  # how much it calls for more samples, as a z score
     settled: bool = False  # it fails, and more samples are unlikely to change that
     skewed: bool = False  # only samples drawn side by side can resolve the doubt
 
 
-def weigh(
-    rule: Tolerance, reading: Reading, *, strict: bool, doubt_z: float, skewed: bool, note: str
-) -> Weighed:
+def weigh(rule: Tolerance, reading: Reading, strict: bool, skewed: bool) -> Weighed:
     regression = rule.regression(reading.before, reading.after)
     allowance = rule.allowance(reading.before)
     least = worst = regression
@@ -53,16 +55,17 @@ def weigh(
         ends = (reading.interval.low, reading.interval.high)
         least, worst = sorted(rule.regression(0, end) for end in ends)
     z = reading.fall if rule.direction == "higher_is_better" else reading.rise
-    if reading.freedom < FEW_SAMPLES:
-        doubt_z = min(doubt_z, FEW_SAMPLES_DOUBT_Z)
 
     past = exceeds(regression, allowance)
     proven = z > FAIL_Z and exceeds(regression, allowance + rule.noise) and not skewed
     # Halfway to the interval's end is about one standard error.
     settled = proven and exceeds((regression + least) / 2, allowance)
-    suspect = (z > doubt_z and exceeds(worst, allowance)) or (strict and past)
-    if strict and past and not proven:
-        note = "; ".join(filter(None, ["inside the noise, which strict does not excuse", note]))
+    if settled or not exceeds(worst, allowance):
+        doubt = -math.inf
+    elif (strict and past) or (reading.freedom < FEW_SAMPLES and z > FEW_SAMPLES_DOUBT_Z):
+        doubt = math.inf
+    else:
+        doubt = z
     finding = MetricFinding(
         metric=rule.metric,
         before=reading.before,
@@ -71,9 +74,8 @@ def weigh(
         tolerance=allowance,
         interval=reading.interval,
         unresolved=past and not proven,
-        note=note,
     )
-    return Weighed(finding, in_doubt=suspect and not settled, settled=settled, skewed=skewed)
+    return Weighed(finding, doubt, settled, skewed)
 
 
 def not_computed(rule: Tolerance) -> MetricFinding:

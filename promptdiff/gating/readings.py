@@ -9,6 +9,7 @@ from promptdiff.gating.evidence import Interval
 from promptdiff.gating.series import Z_95, Floats, Series, shuffle_test
 
 TAIL = 0.95
+SLOWEST_FROM = 0.94  # of both arms together: about one arm's slowest tenth
 FEWEST_FOR_TAIL = 20  # with fewer samples, none need lie above the 95th percentile
 
 
@@ -18,7 +19,7 @@ class Reading(NamedTuple):
     interval: Interval | None
     rise: float  # the evidence that it rose, as a z score
     fall: float
-    freedom: float = math.inf
+    freedom: float  # roughly, how many independent samples that evidence rests on
 
 
 def read_share(even: Series, every: Series) -> Reading | None:
@@ -35,7 +36,7 @@ def read_share(even: Series, every: Series) -> Reading | None:
     change = after - before
     interval = Interval(low=max(change - margin, -1.0), high=min(change + margin, 1.0))
     z = shuffle_test(every).z
-    return Reading(before, after, interval, z, -z)
+    return Reading(before, after, interval, z, -z, freedom=2 * len(weights))
 
 
 def read_mean(even: Series) -> Reading | None:
@@ -64,7 +65,9 @@ def read_p95(even: Series) -> Reading | None:
     ranks = (ordered.searchsorted(pooled, "left") + ordered.searchsorted(pooled, "right")) / 2
     body = shuffle_test(even.scored(ranks))
     # A few calls that became very slow move the p95, and hardly the ranks.
-    tail = shuffle_test(even.scored((pooled > min(before, after)).astype(float)))
+    tail = shuffle_test(
+        even.scored((pooled > ordered[int(SLOWEST_FROM * len(ordered))]).astype(float))
+    )
     return Reading(before, after, interval, max(body.z, tail.z), -min(body.z, tail.z), body.freedom)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import count
 from typing import NamedTuple
 
@@ -13,9 +13,9 @@ from promptdiff.gating.fisher import drop_p, fisher_p
 from promptdiff.gating.policy import Tolerance, exceeds
 from promptdiff.gating.series import Z_95
 
-FAIL_LEVEL = 0.005  # shared among the scenarios that the edit reaches
+FAIL_LEVEL = 0.004  # shared among the scenarios that the edit reaches
 # A drop is followed up while its p is under these: after the first round, the second, any later.
-DOUBT_LEVELS = (0.3, 0.2, 0.07)
+DOUBT_LEVELS = (0.3, 0.15, 0.05)
 GAIN_LEVEL = 0.05
 MINIMUM_LEVEL = 0.01
 FLAT_TARGET_RUNS = 12  # a target whose samples all agree this often gets no more
@@ -109,6 +109,7 @@ def _two_tailed(tally: Tally) -> float:
     return fisher_p(tally.before, tally.total, tally.after, tally.total)
 
 
+@lru_cache(maxsize=4096)
 def _newcombe(tally: Tally) -> Interval:
     """Newcombe's interval for a difference of two rates. It has width even at 0 of n and n of n."""
     before_down, before_up = _wilson_margins(tally.before, tally.total)

@@ -69,7 +69,7 @@ class Samples:
             scenario=self.scenario,
             before=np.array([each[column] for each in self._before], dtype=float),
             after=np.array([each[column] for each in self._after], dtype=float),
-            weight=np.ones(len(self.scenario)),
+            weight=np.broadcast_to(1.0, len(self.scenario)),
             reached=self._reached,
             skewed=self._skewed(field) & self._reached,
         )

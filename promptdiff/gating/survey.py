@@ -42,11 +42,9 @@ class Survey:
         # better. Counting them would flatter every edit, so the metrics read each scenario to
         # the same multiple of its `runs`.
         self.depth = float((totals / runs)[reached].min()) if reached.any() else 1.0
-        self.even_totals: Integers = np.where(reached, runs * self.depth + 1e-9, runs).astype(
-            np.intp
-        )
-        self.uneven = bool((self.even_totals < totals).any())
-        even = samples.run < self.even_totals[samples.scenario]
+        even_totals = np.where(reached, runs * self.depth + 1e-9, runs).astype(np.intp)
+        self.uneven = bool((even_totals < totals).any())
+        even = samples.run < even_totals[samples.scenario]
         self.even = {
             name: series.where(even).weighted(self._weights(name))
             for name, series in self._every.items()
