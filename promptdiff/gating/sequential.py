@@ -160,11 +160,14 @@ class Experiment:
         return widened
 
     def _paired(self, name: str) -> Integers:
-        if name not in self._panels:
+        again = name in self._panels
+        if not again:
             self._panels[name] = choose_panel(self._assessment.survey.even[name], len(self._runs))
         members = self._panels[name] > 0
         pairs = min(max(self._runs[self._reached].sum(), FEWEST_SAMPLES), MOST_FIRST_PAIRS)
-        wanted = np.maximum(2 * self._paired_totals, math.ceil(pairs / members.sum()))
+        # A doubt that lasts may rest on one scenario alone.
+        fewest = FEWEST_SAMPLES if again and self._last else math.ceil(pairs / members.sum())
+        wanted = np.maximum(2 * self._paired_totals, fewest)
         return np.where(members, np.minimum(wanted, limits.RUNS), 0)
 
     def _followed_up(self, totals: Integers, followed: Flags, suite_failed: bool) -> Integers:

@@ -1,0 +1,138 @@
+import pytest
+from scipy.stats import fisher_exact
+
+from tests.support.experiments import FAILS, PASSES, arm, policy, run, scenario, steady
+
+FAILS_ONCE = arm(lambda run: run != 0)
+
+
+@pytest.mark.parametrize("runs", [1, 2, 5])
+@pytest.mark.parametrize(("before", "after"), [(PASSES, PASSES), (FAILS, FAILS), (FAILS, PASSES)])
+def test_a_suite_with_nothing_worse_passes_in_one_round(before, after, runs):
+    trial = run(steady(3, before=before, after=after, runs=runs))
+    assert trial.rounds == [[(index, runs, False) for index in range(3)]]
+    assert trial.verdict == "pass"
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+@pytest.mark.parametrize("runs", [1, 2, 3, 5])
+@pytest.mark.parametrize("others", [0, 9, 199])
+def test_a_collapse_is_caught_and_named(others, runs, repeats):
+    trial = run(
+        [scenario("refund", after=FAILS, runs=runs), *steady(others, runs=runs)], policy(repeats)
+    )
+    assert (trial.first.status, trial.first.verdict) == ("regressed", "fail")
+    assert trial.conclude().to_excuse == ("refund",)
+
+
+def test_a_collapse_among_twenty_thousand_draws_only_on_that_scenario():
+    trial = run([scenario("refund", after=FAILS, runs=1), *steady(19_999, runs=1)])
+    assert trial.first.verdict == "fail"
+    assert {draw.scenario for draw in trial.extra} == {0}
+
+
+def test_a_gain_elsewhere_does_not_hide_a_collapse():
+    trial = run([scenario("refund", after=FAILS), scenario("gain", before=FAILS), *steady(8)])
+    success = trial.metric("task_success")
+    assert success.before == success.after == pytest.approx(0.9)
+    assert [each.status for each in trial.conclude().scenarios[:3]] == [
+        "regressed",
+        "improved",
+        "unchanged",
+    ]
+    assert trial.verdict == "fail"
+
+
+def test_one_unlucky_sample_is_followed_up_there_alone_and_passes():
+    trial = run([scenario("flaky", after=arm(lambda run: run != 0)), scenario("up", FAILS_ONCE)])
+    assert {draw.scenario for draw in trial.extra} == {0}
+    assert (trial.verdict, trial.first.status) == ("pass", "noise")
+    assert trial.first.interval.low < 0 < trial.first.interval.high
+
+
+def test_a_finding_has_fishers_p_and_newcombes_interval():
+    # Newcombe (1998) works through 9/10 against 3/10 and gets 0.1705 to 0.8090.
+    flaky = scenario("s", arm(lambda run: run < 9), arm(lambda run: run < 3), runs=10)
+    finding = run([flaky], policy(repeats=0)).first
+    assert finding.p == pytest.approx(fisher_exact([[9, 1], [3, 7]]).pvalue)
+    assert (finding.interval.low, finding.interval.high) == pytest.approx(
+        (-0.809, -0.1705), abs=1e-4
+    )
+
+
+def test_a_proven_drop_inside_the_tolerance_passes():
+    suite = [scenario("s", after=arm([True] * 4 + [False]), runs=200)]
+    assert run(suite).verdict == "fail"
+    assert run(suite, policy(task_success={"tolerance": 0.3})).verdict == "pass"
+
+
+def test_without_task_success_a_drop_is_reported_but_not_judged():
+    trial = run([scenario("refund", after=FAILS)], policy(task_success=False))
+    assert (trial.verdict, trial.first.status, trial.extra) == ("pass", "regressed", [])
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status", "verdict", "repeated"),
+    [
+        (FAILS, PASSES, "target_met", "pass", False),
+        (arm([True, False]), PASSES, "target_met", "pass", True),
+        (arm(lambda run: run < 6), PASSES, "target_met", "pass", True),
+        (FAILS_ONCE, PASSES, "target_unproven", "pass", True),
+        (PASSES, PASSES, "target_no_gap", "fail", True),
+        (FAILS, FAILS, "target_missed", "fail", True),
+        (arm([True, False]), arm([True, False]), "target_missed", "fail", True),
+        (arm([True, False]), FAILS, "target_missed", "fail", True),
+    ],
+)
+def test_a_target_must_close_a_gap(before, after, status, verdict, repeated):
+    trial = run([scenario("claim", before, after, target=True)])
+    assert (trial.first.status, trial.verdict, bool(trial.extra)) == (status, verdict, repeated)
+
+
+def test_a_target_whose_samples_all_agree_is_given_up_early():
+    assert len(run([scenario("claim", FAILS, FAILS, target=True)]).rounds) == 2
+
+
+@pytest.mark.parametrize("has_baseline", [True, False])
+@pytest.mark.parametrize(
+    ("after", "minimum", "met", "repeated"),
+    [
+        (PASSES, 1, True, False),
+        (FAILS_ONCE, 0.8, True, False),
+        (FAILS_ONCE, 0.9, True, True),
+        (FAILS_ONCE, 1, False, False),
+        (FAILS, 0.8, False, False),
+        (arm([True, False]), 0.8, False, True),
+    ],
+)
+def test_a_minimum_pass_rate_is_a_floor(after, minimum, met, repeated, has_baseline):
+    suite = [scenario("s", after if has_baseline else None, after, min_pass_rate=minimum)]
+    trial = run(suite, has_baseline=has_baseline)
+    assert trial.verdict == (("pass" if has_baseline else "measured") if met else "fail")
+    assert (trial.first.status == "below_minimum") != met
+    assert bool(trial.extra) == repeated
+
+
+def test_a_new_prompt_is_measured_and_nothing_else_is_judged():
+    trial = run(
+        [scenario("s", None, FAILS, target=True)], policy(judge_score={}), has_baseline=False
+    )
+    assert (trial.verdict, trial.first.status, trial.first.p) == ("measured", "measured", None)
+    assert [(each.before, each.after, each.tolerance) for each in trial.conclude().metrics] == [
+        (None, 0, None),
+        (None, 1000, None),
+        (None, pytest.approx(0.01), None),
+    ]
+
+
+def test_strict_fails_one_sample_worse_after_every_round():
+    suite = [scenario("flaky", after=FAILS_ONCE), *steady(2)]
+    rules = policy(task_success={"tolerance": 0})
+    assert run(suite, rules).verdict == "pass"
+    trial = run(suite, rules, strict=True)
+    assert (trial.verdict, trial.first.status, len(trial.rounds)) == ("fail", "regressed", 4)
+
+
+def test_strict_passes_a_drop_that_later_runs_undo():
+    trial = run([scenario("flaky", arm(lambda run: run != 7), FAILS_ONCE)], strict=True)
+    assert (trial.verdict, len(trial.rounds)) == ("pass", 2)
