@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +16,7 @@ import msgspec
 from promptdiff import locations
 from promptdiff.daemon import address, protocol
 from promptdiff.daemon.address import Unavailable
-from promptdiff.engine.order import Order, Progress
+from promptdiff.engine.order import Listener, Order
 from promptdiff.engine.result import Result
 from promptdiff.errors import REFUSED, Refusal, Unfinished
 
@@ -26,14 +26,17 @@ STOP_TIMEOUT_S = 10.0
 _INHERITED = ("HOME", "PATH", "LANG", "LC_ALL", "TZ", "PYTHONPATH", "LD_LIBRARY_PATH")
 
 
-def evaluate(order: Order, on_progress: Callable[[Progress], None]) -> list[Result]:
+def evaluate(order: Order, listener: Listener) -> list[Result]:
     """Raises Unavailable if nothing was started, so that the caller may run it itself."""
     heard = False
-    for response in _ask(_connect_or_start(), protocol.Evaluate(order)):
+    connection = _connect_or_start()
+    for response in _ask(connection, protocol.Evaluate(order)):
         heard = True
         match response:
             case protocol.Working():
-                on_progress(response.progress)
+                if not listener(response.progress):
+                    with suppress(OSError):
+                        connection.shutdown(socket.SHUT_WR)
             case protocol.Done():
                 return response.results
             case protocol.Failed():

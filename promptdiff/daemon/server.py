@@ -107,7 +107,7 @@ class Daemon:
             return protocol.Declined("it was started from an installation without the local extra")
         work = Work(order, self._shared)
         self._working.add(work)
-        # A client sends nothing more, so a read ends only when the client has gone.
+        # A client sends nothing more, so a read ends only when it has gone or wants to stop.
         hung_up = asyncio.create_task(_until_closed(reader))
         hung_up.add_done_callback(lambda _: work.stop("Interrupted."))
         running = asyncio.create_task(work.results())

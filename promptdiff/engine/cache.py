@@ -29,6 +29,10 @@ PRAGMA user_version = {CACHE_FORMAT};
 COMMIT;
 """
 
+_DROP_OLDEST = """
+DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries ORDER BY created LIMIT 20)
+"""
+
 EntryKind = Literal["sample", "grade", "report"]
 T = TypeVar("T")
 
@@ -106,9 +110,8 @@ class Cache:
             dropped = db.execute(
                 "DELETE FROM entries WHERE created <= ?", (retention.oldest,)
             ).rowcount
-            oldest = "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries ORDER BY created LIMIT 20)"
             while _size(db) > retention.megabytes * limits.MEBIBYTE:
-                if not (more := db.execute(oldest).rowcount):
+                if not (more := db.execute(_DROP_OLDEST).rowcount):
                     break
                 dropped += more
             if dropped:

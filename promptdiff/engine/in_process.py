@@ -1,11 +1,10 @@
 """Runs an order in this process, with no daemon."""
 
 import asyncio
-from collections.abc import Callable
 from pathlib import Path
 
 from promptdiff.engine.cache import Cache
-from promptdiff.engine.order import Order, Progress
+from promptdiff.engine.order import Listener, Order
 from promptdiff.engine.result import Result
 from promptdiff.engine.shared import Shared
 from promptdiff.engine.work import Work
@@ -14,7 +13,7 @@ REPORT_EVERY_S = 0.1
 
 
 def evaluate_in_process(
-    order: Order, cache_folder: Path | None, on_progress: Callable[[Progress], None]
+    order: Order, cache_folder: Path | None, listener: Listener
 ) -> list[Result]:
     async def evaluate() -> list[Result]:
         shared = Shared(Cache(cache_folder))
@@ -23,7 +22,8 @@ def evaluate_in_process(
         try:
             while not running.done():
                 await asyncio.wait([running], timeout=REPORT_EVERY_S)
-                on_progress(work.progress)
+                if not listener(work.progress):
+                    work.stop("Interrupted.")
             return running.result()
         finally:
             running.cancel()

@@ -1,5 +1,7 @@
 """What a command asks of the engine, and what it hears while it waits."""
 
+from collections.abc import Callable
+
 from msgspec import Struct
 
 from promptdiff.suite.job import Job, JudgeCheck, Request
@@ -28,3 +30,7 @@ class Progress(Struct):
     total: int = 0
     cached: int = 0
     cost_usd: float = 0.0
+
+
+# Hears of progress ten times a second. Once it answers False, no new call is started.
+Listener = Callable[[Progress], bool]

@@ -30,18 +30,25 @@ def requests_of(scenario: Scenario) -> Iterator[tuple[ArmName, Request]]:
     yield "proposed", scenario.proposed
 
 
+def validate(job: Job) -> list[list[Grader]]:
+    """The checks that hold on any machine, whatever keys it has."""
+    graders = []
+    for scenario in job.scenarios:
+        with within(f'{job.path}: scenario "{scenario.name}"' if job.path else ""):
+            graders.append([grader_for(check) for check in scenario.checks])
+            for arm, request in requests_of(scenario):
+                _check_capabilities(scenario, arm, request)
+    return graders
+
+
 def preflight(job: Job, order: Order) -> ClearedJob:
+    graders = validate(job)
     routes = Routes(job, order)
     warnings = dict.fromkeys(job.warnings)
-    scenarios, graders = [], []
+    scenarios = []
     with within(job.path):
         for scenario in job.scenarios:
-            with within(f'scenario "{scenario.name}"' if job.path else ""):
-                graders.append([grader_for(check) for check in scenario.checks])
-                usable: dict[ArmName, Request] = {}
-                for arm, request in requests_of(scenario):
-                    _check_capabilities(scenario, arm, request)
-                    usable[arm] = _without_ignored(request, warnings)
+            usable = {arm: _without_ignored(each, warnings) for arm, each in requests_of(scenario)}
             scenarios.append(
                 replace(scenario, baseline=usable.get("baseline"), proposed=usable["proposed"])
             )

@@ -159,3 +159,29 @@ class HistoryEntry(Struct, kw_only=True, rename="camel"):
     receipt: str | None = None
     bypass: Override | None = None
     waiver: Override | None = None
+
+
+def report_of(results: list[Result]) -> Report:
+    """A failure is certain, so it outweighs another suite's being incomplete."""
+    verdicts = {result.verdict for result in results}
+    return Report(
+        verdict="fail"
+        if "fail" in verdicts
+        else "incomplete"
+        if "incomplete" in verdicts
+        else "pass",
+        calls=sum(result.calls for result in results),
+        cached_calls=sum(result.cached_calls for result in results),
+        cost_usd=sum(result.cost_usd for result in results),
+        suites=results,
+    )
+
+
+def total_plan(results: list[Result]) -> Plan:
+    plans = [result.plan for result in results if result.plan]
+    costs = [plan.estimated_cost_usd for plan in plans]
+    return Plan(
+        calls_needed=sum(plan.calls_needed for plan in plans),
+        calls_cached=sum(plan.calls_cached for plan in plans),
+        estimated_cost_usd=None if None in costs else sum(filter(None, costs)),
+    )

@@ -112,7 +112,7 @@ def read_bench(source: Source, suite: SuiteFile, *, graded: bool = True) -> Benc
     judges: dict[bytes, Judge] = {}
     with within(suite.path):
         for number, written in enumerate(_scenario_keys(suite), 1):
-            name = written.name or f"scenario-{number}"
+            name = " ".join((written.name or "").split()) or f"scenario-{number}"
             with within(f'scenario "{name}"'):
                 if graded and not written.grader:
                     raise Refusal("needs a `grader`, to say what a good answer is.")
@@ -212,7 +212,7 @@ def _rows(reader: Reader, scenario: BenchScenario) -> Iterator[BenchScenario]:
             prompt = Template(f"{{{{{column}}}}}", path, {"column": column})
         yield replace(
             scenario,
-            name=as_text(row.get("name") or "").strip() or f"{scenario.name}-{number}",
+            name=" ".join(as_text(row.get("name") or "").split()) or f"{scenario.name}-{number}",
             prompt=prompt,
             row=row,
             checks=tuple(for_row(check, written) for check in scenario.checks),

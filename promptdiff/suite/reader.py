@@ -1,5 +1,6 @@
 """Reads the files that a suite names, and says which key named one that is wrong."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
@@ -40,6 +41,8 @@ class Reader:
         path = self.source.locate(self.folder, written)
         found = self.source.kind(path)
         if found is None:
+            if os.path.exists(self.source.on_disk(path)):
+                raise Refusal(f"{path} is on disk, but git does not have it here. `git add` it.")
             hint = " Write paths with /." if "\\" in written else ""
             raise Refusal(f"{path} does not exist. Paths are relative to the suite file.{hint}")
         if kind and found != kind:

@@ -1,0 +1,139 @@
+"""The git command line, which names things: revisions, settings, refs and remotes."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from functools import cached_property
+
+from promptdiff.errors import Refusal
+
+EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+
+
+class GitFailure(Refusal):
+    pass
+
+
+class Repository:
+    def __init__(self, folder: str = ".") -> None:
+        self.root = os.path.abspath(folder)
+        self.environment = dict(os.environ)
+        # Hooks get these relative to the top of the worktree, and commands here run there too.
+        for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"):
+            if self.environment.get(name):
+                self.environment[name] = os.path.abspath(self.environment[name])
+        found = self.attempt(
+            "rev-parse",
+            "--path-format=absolute",
+            *("--git-dir", "--git-path", "objects", "--git-path", "index"),
+            *("--show-object-format", "--is-inside-work-tree", "--show-prefix"),
+        )
+        if found.returncode:
+            raise Refusal(_no_repository(self.root, complaint(found)))
+        answers = os.fsdecode(found.stdout).split("\n")
+        if answers[0].startswith("--"):
+            raise Refusal("promptdiff needs git 2.31 or later.")
+        self.git_dir, self.objects, self.index, hash_name, inside, self.prefix = answers[:6]
+        if hash_name != "sha1":
+            raise Refusal(f"This repository uses {hash_name} object ids; promptdiff needs sha1.")
+        self.has_worktree = inside == "true"
+        if self.prefix:
+            self.root = self.text("rev-parse", "--show-toplevel")
+
+    def attempt(
+        self, *arguments: str, stdin: bytes = b"", environment: Mapping[str, str] | None = None
+    ) -> subprocess.CompletedProcess[bytes]:
+        try:
+            return subprocess.run(
+                ["git", *arguments],
+                cwd=self.root,
+                env={**self.environment, **(environment or {})},
+                input=stdin,
+                capture_output=True,
+            )
+        except FileNotFoundError:
+            raise Refusal("git is not on the PATH. Install it.") from None
+
+    def run(
+        self, *arguments: str, stdin: bytes = b"", environment: Mapping[str, str] | None = None
+    ) -> bytes:
+        done = self.attempt(*arguments, stdin=stdin, environment=environment)
+        if done.returncode:
+            verb = next(word for word in arguments if word[0] != "-" and "=" not in word)
+            raise GitFailure(f"git {verb} failed: {complaint(done)}")
+        return done.stdout
+
+    def text(self, *arguments: str) -> str:
+        return os.fsdecode(self.run(*arguments)).removesuffix("\n")
+
+    def answer(self, *arguments: str) -> str | None:
+        """For questions whose answer may be that there is none."""
+        done = self.attempt(*arguments)
+        return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+
+    def resolve(self, name: str, kind: str = "commit") -> str | None:
+        return self.answer("rev-parse", "--verify", "-q", "--end-of-options", f"{name}^{{{kind}}}")
+
+    def is_ancestor(self, commit: str, descendant: str) -> bool:
+        return self.answer("merge-base", "--is-ancestor", commit, descendant) is not None
+
+    def merge_base(self, one: str, other: str, remote: str = "origin") -> str | None:
+        base = self.answer("merge-base", one, other)
+        if base is None and self.is_shallow:
+            raise Refusal(
+                f"This clone is too shallow to show where {one[:12]} and {other[:12]} part. Run:\n"
+                f"  git fetch --unshallow {remote}"
+            )
+        return base
+
+    @property
+    def is_shallow(self) -> bool:
+        return self.text("rev-parse", "--is-shallow-repository") == "true"
+
+    def settings(self, key: str) -> list[str]:
+        return self._config.get(key, [])
+
+    def setting(self, key: str) -> str | None:
+        """Section and name in lower case, as git lists them."""
+        return next(reversed(self.settings(key)), None)
+
+    @cached_property
+    def _config(self) -> dict[str, list[str]]:
+        config: dict[str, list[str]] = {}
+        for entry in split_paths(self.run("config", "--list", "-z")):
+            key, has_value, value = entry.partition("\n")
+            config.setdefault(key, []).append(value if has_value else "true")
+        return config
+
+    @cached_property
+    def identity(self) -> str | None:
+        """The committer's, since under --amend the author may be someone else."""
+        signature = self.answer("var", "GIT_COMMITTER_IDENT")
+        return signature and signature.rsplit(" ", 2)[0]
+
+    def require_worktree(self) -> None:
+        if not self.has_worktree:
+            raise Refusal("There is no worktree here. Run this in a checkout, or name two commits.")
+
+
+def split_paths(listing: bytes) -> list[str]:
+    return os.fsdecode(listing).split("\0")[:-1]
+
+
+def join_paths(paths: list[str]) -> bytes:
+    return os.fsencode("".join(f"{path}\0" for path in paths))
+
+
+def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+    lines = done.stderr.decode(errors="replace").splitlines()
+    said = [line.removeprefix("fatal: ").strip() for line in lines if not line.startswith("hint:")]
+    return " ".join(filter(None, said))
+
+
+def _no_repository(folder: str, said: str) -> str:
+    if "not a git repository" in said:
+        return (
+            f"{folder} is not in a git repository. Run `git init`, or use `promptdiff compare`, "
+            "which needs none."
+        )
+    return f"git cannot open this repository: {said}"

@@ -1,0 +1,229 @@
+"""Gets each changed suite its verdict, and the verdict its receipt."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from promptdiff.engine.result import ArmLabel, Override, Result
+from promptdiff.errors import Refusal
+from promptdiff.gating import DEFAULT_POLICY
+from promptdiff.git.changes import Change
+from promptdiff.git.ledger import Ledger, Standing, keep_outputs, with_outputs
+from promptdiff.git.next_steps import NextSteps
+from promptdiff.git.prompt_files import prompt_changes
+from promptdiff.git.sides import Sides
+from promptdiff.git.trust import distrust
+from promptdiff.suite.arm import Arm
+from promptdiff.suite.assembly import assemble
+from promptdiff.suite.bench_changes import new_targets
+from promptdiff.suite.calibration import require_calibrated
+from promptdiff.suite.frontmatter_changes import frontmatter_changes
+from promptdiff.suite.job import Job, Kind
+from promptdiff.suite.text import did_you_mean
+
+USUAL_MAX_TOTAL_USD = 5.0
+METRICS = [rule.metric for rule in DEFAULT_POLICY.tolerances]
+
+Evaluator = Callable[[list[Job]], list[Result]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Terms:
+    bypass: Override | None = None
+    retest: Override | None = None
+    waiver: Override | None = None
+    trust: bool = False
+    dry_run: bool = False
+    receipts_suffice: bool = False  # as in a hook; asked in person, it looks at the samples again
+    one_of_several: bool = False
+
+
+class Verdicts:
+    def __init__(self, sides: Sides, ledger: Ledger, terms: Terms) -> None:
+        self._sides = sides
+        self._ledger = ledger
+        self._terms = terms
+
+    def of(self, changes: list[Change], evaluate: Evaluator) -> list[Result]:
+        self._check_bypass(changes)
+        prepared = {change: self._prepare(change) for change in changes}
+        jobs = {change: job for change, job in prepared.items() if isinstance(job, Job)}
+        evaluated = dict(zip(jobs, evaluate(list(jobs.values())) if jobs else [], strict=True))
+        results = {
+            change: each if isinstance(each, Result) else evaluated[change]
+            for change, each in prepared.items()
+        }
+        for change, result in results.items():
+            if result.receipt is None:
+                result.bench_changes = change.bench_changes
+            if change.arm_changed:
+                result.prompts = prompt_changes(change)
+        if not self._terms.dry_run:
+            self._record({change: r for change, r in results.items() if change.arm_changed})
+            keep_outputs(list(evaluated.values()))
+        return list(results.values())
+
+    def _prepare(self, change: Change) -> Job | Result:
+        terms = self._terms
+        if not change.arm_changed:
+            return _validated(change)
+        if terms.waiver:
+            return replace(unevaluated(change), verdict="waived", waiver=terms.waiver)
+        standing = self._ledger.standing(change.comparison).decisive
+        settled = standing and (terms.receipts_suffice or standing.waiver)
+        if standing and settled and not (terms.bypass or terms.retest):
+            return with_outputs(standing)
+        if not terms.trust and (refusal := distrust(self._sides, change)):
+            raise refusal
+        try:
+            return self._job_if_needed(change)
+        except Refusal as refusal:
+            waiver = self._steps(change).waiver().command
+            raise Refusal(f"{refusal}\nOr ship it untested, on the record:\n  {waiver}") from None
+
+    def _job_if_needed(self, change: Change) -> Job | Result:
+        job = _job(change, change.baseline)
+        edits = (
+            list(frontmatter_changes(change.baseline, change.suite.arm)) if change.baseline else []
+        )
+        untested = [edit.advice() for edit in edits if edit.settings]
+        if all(scenario.baseline == scenario.proposed for scenario in job.scenarios):
+            if untested:
+                raise Refusal(f"{change.suite.path}: {untested[0]}")
+            parts = [f"the frontmatter of {edit.path}" for edit in edits]
+            parts = parts or [f"the edit to {each.path}" for each in prompt_changes(change)]
+            note = f"No request changed, so no call was made. Not exercised: {', '.join(parts)}."
+            return replace(unevaluated(change, note), warnings=list(job.warnings))
+        for judge in change.suite.bench.judges:
+            require_calibrated(judge)
+        bypass = self._bypass(change)
+        return replace(
+            job,
+            bypass=bypass.names if bypass else (),
+            retest=self._terms.retest is not None,
+            warnings=(*job.warnings, *untested),
+        )
+
+    def _bypass(self, change: Change) -> Override | None:
+        """The part of --bypass that names this suite, or else the bypass that it already has."""
+        if given := self._terms.bypass:
+            known = {*METRICS, *(scenario.name for scenario in change.suite.bench.scenarios)}
+            names = tuple(name for name in given.names if name in known)
+            if names:
+                return replace(given, names=names)
+        standing = self._ledger.standing(change.comparison).decisive
+        return standing.bypass if standing and not self._terms.retest else None
+
+    def _check_bypass(self, changes: list[Change]) -> None:
+        if self._terms.bypass and changes:
+            known = [*METRICS, *(s.name for c in changes for s in c.suite.bench.scenarios)]
+            for name in set(self._terms.bypass.names).difference(known):
+                hint = did_you_mean(name, known) or f" The metrics are {', '.join(METRICS)}."
+                raise Refusal(f'--bypass: no scenario or metric is named "{name}".{hint}')
+
+    def _record(self, results: dict[Change, Result]) -> None:
+        findings, outweighed = [], []
+        for change, result in results.items():
+            standing = self._ledger.standing(change.comparison)
+            result.warnings += standing.problems
+            if result.receipt or result.verdict == "incomplete":
+                continue
+            overrides = self._overrides(change, result, standing)
+            same = [receipt for receipt in standing.live if receipt.verdict == result.verdict]
+            if overrides or not (same or standing.failed):
+                superseded = [receipt.id for receipt in standing.live] if overrides else []
+                findings.append((change, result, superseded))
+            elif standing.failed and result.verdict != "fail":
+                outweighed.append((change, result, standing))
+            else:
+                result.receipt, result.recorded = same[-1].id, same[-1].as_result().recorded
+        self._ledger.record(findings)
+        for change, result in results.items():
+            result.next_steps = self._steps(change).after(result)
+        for change, result, standing in outweighed:
+            self._let_failure_stand(change, result, standing)
+
+    def _overrides(self, change: Change, result: Result, standing: Standing) -> bool:
+        """Puts them on the result, and says whether any is new."""
+        if result.scenarios:
+            result.retest = self._terms.retest
+            if bypass := self._bypass(change):
+                findings = (*result.scenarios, *result.metrics.values())
+                used = any(each.bypassed for each in findings) or set(bypass.names) - set(METRICS)
+                result.bypass = bypass if used or standing.failed else None
+        known = [
+            receipt.bypass
+            for receipt in standing.live
+            if not standing.failed or receipt is standing.decisive
+        ]
+        return bool(
+            result.waiver or result.retest or (result.bypass and result.bypass not in known)
+        )
+
+    def _let_failure_stand(self, change: Change, result: Result, standing: Standing) -> None:
+        assert standing.decisive
+        failure, steps = standing.decisive.as_result(), self._steps(change)
+        result.verdict = "fail"
+        result.errors.append(
+            f"These samples pass, but the same comparison failed in receipt {failure.receipt}, "
+            f"recorded {failure.recorded}. A failure stands until it is retested or bypassed."
+        )
+        result.next_steps = [*steps.after(failure), steps.retest()]
+
+    def _steps(self, change: Change) -> NextSteps:
+        return NextSteps(self._sides, change, one_of_several=self._terms.one_of_several)
+
+
+def unevaluated(change: Change, *notes: str) -> Result:
+    def label(arm: Arm) -> ArmLabel:
+        return ArmLabel(runner=arm.keys.runner, model=arm.model)
+
+    return Result(
+        name=change.suite.file.name,
+        path=change.suite.path,
+        verdict="pass",
+        baseline=label(change.baseline) if change.baseline else None,
+        proposed=label(change.suite.arm),
+        notes=list(notes),
+        bench_changes=change.bench_changes,
+    )
+
+
+def _validated(change: Change) -> Result:
+    from promptdiff.engine.preflight import validate
+
+    result = unevaluated(change, "The prompt did not change, so no call or receipt is needed.")
+    if change.suite.arm.build is None:
+        job = _job(change, None)
+        validate(job)
+        result.warnings = list(job.warnings)
+    return result
+
+
+def _job(change: Change, baseline: Arm | None) -> Job:
+    suite = change.suite
+    claims = new_targets(change.earlier_bench, suite.bench) if baseline else set()
+    kinds: dict[str, Kind] = {
+        each.name: "target"
+        if each.name in claims
+        else "compare"
+        if each.keys.kind == "compare"
+        else "regression"
+        for each in suite.bench.scenarios
+    }
+    job = assemble(
+        suite.source,
+        suite.file,
+        suite.bench,
+        baseline,
+        suite.arm,
+        rules="gate",
+        kinds=kinds,
+        environment=os.environ,
+        cached_arms=("baseline", "proposed"),
+    )
+    if job.transport.max_total_usd is None:
+        job = replace(job, transport=replace(job.transport, max_total_usd=USUAL_MAX_TOTAL_USD))
+    return job
