@@ -1,7 +1,6 @@
 """Picks what a reader should see first: which scenarios, and which of their outputs."""
 
-from collections.abc import Iterable
-from os.path import commonprefix
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from promptdiff.engine.result import ArmResult, MetricResult, Output, Result, ScenarioResult
@@ -78,6 +77,10 @@ def ranked(scenarios: Iterable[ScenarioResult]) -> list[ScenarioResult]:
     return sorted(scenarios, key=rank)
 
 
+def failures_first(results: Iterable[Result]) -> list[Result]:
+    return sorted(results, key=lambda result: result.verdict not in ("fail", "incomplete"))
+
+
 def table(result: Result, limit: int | None) -> list[Row]:
     """At most `limit` scenarios by name and a line for each group of others; all, without one."""
     order = ranked(result.scenarios)
@@ -117,7 +120,7 @@ def exhibit(scenario: ScenarioResult) -> tuple[Output | None, Output | None]:
     """An output from each side that shows the move: for a drop, a pass and then a failure."""
     gained = change(scenario) > 0 and scenario.verdict != "fail"
     passed_before = not gained and scenario.status != "target_missed"
-    before = scenario.baseline and _commonest(scenario.baseline, passed_before)
+    before = _commonest(scenario.baseline, passed_before) if scenario.baseline else None
     return before, _commonest(scenario.proposed, gained)
 
 
@@ -129,11 +132,17 @@ def output_text(output: Output) -> str:
 
 def from_first_difference(before: str, after: str, room: int) -> tuple[str, str]:
     """Drops a shared opening that would fill the `room` in which two outputs are shown."""
-    shared = commonprefix([before, after])
+    shared = before[: shared_length(before, after)]
     if before == after or (len(shared) <= room and shared.count("\n") < 3):
         return before, after
     start = max(len(shared) - _CONTEXT, shared.rfind("\n") + 1)
     return "…" + before[start:], "…" + after[start:]
+
+
+def shared_length(before: Sequence[str], after: Sequence[str]) -> int:
+    """Of the opening that the two have in common."""
+    pairs = enumerate(zip(before, after, strict=False))
+    return next((index for index, (old, new) in pairs if old != new), min(len(before), len(after)))
 
 
 def _commonest(arm: ArmResult, passed: bool) -> Output | None:

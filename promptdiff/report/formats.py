@@ -14,7 +14,10 @@ def render(
     width: int = 80,
     every_output: bool = False,
 ) -> str:
-    """The whole document, ending in a newline. `color` and `width` are for text alone."""
+    """The whole document, ending in a newline. `color` and `width` are for text alone.
+
+    `every_output` widens text and Markdown; JSON and HTML always hold every output.
+    """
     if format == "text":
         from promptdiff.report.terminal import render_text
 
@@ -30,7 +33,7 @@ def render(
     if format == "html":
         from promptdiff.report.html.report import render_html
 
-        return render_html(report, every_output=every_output)
+        return render_html(report)
     if format == "junit":
         from promptdiff.report.junit import render_junit
 

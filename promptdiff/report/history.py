@@ -60,6 +60,6 @@ def _markdown(suite: str, entries: list[HistoryEntry]) -> str:
         commit, date, verdict, passes, cost = history_rows.cells(entry)
         notes = "; ".join(history_rows.overrides(entry))
         texts = map(markup.prose, (entry.author, entry.subject, notes))
-        rows.append([markup.code(commit), date, verdict, passes, cost.replace("$", r"\$"), *texts])
+        rows.append([markup.code(commit), date, verdict, passes, markup.prices(cost), *texts])
     headings = ["Commit", "Date", "Verdict", "Passes", "Cost/run", "Author", "Subject", "Record"]
     return f"### {markup.code(suite)}\n\n{markup.table(headings, 'lllrrlll', rows)}"

@@ -47,11 +47,11 @@ def _report(report: Report, detail: _Detail, every_output: bool) -> Iterator[str
     yield f"## promptdiff: {_verdict(wording.verdict(report))}"
     sides = " → ".join(markup.code(side) for side in (report.baseline, report.proposed) if side)
     tally = wording.suite_tally(report) if len(report.suites) > 1 else ""
-    yield " · ".join(filter(None, [sides, tally, _ours(wording.spending(report))]))
+    yield " · ".join(filter(None, [sides, tally, markup.prices(wording.spending(report))]))
     yield "\n".join(f"- Note: {markup.prose(note)}" for note in report.notes[: detail.remarks])
     if not report.suites and not report.notes:
         yield "Nothing to evaluate."
-    for result in sorted(report.suites, key=lambda it: it.verdict not in ("fail", "incomplete")):
+    for result in focus.failures_first(report.suites):
         verdict = _verdict(wording.suite_verdict(report, result))
         path = markup.code(wording.subject_path(result))
         yield f"### {markup.code(result.name)}: {verdict}\n\n{path}".rstrip()
@@ -60,7 +60,7 @@ def _report(report: Report, detail: _Detail, every_output: bool) -> Iterator[str
 
 def _suite(result: Result, detail: _Detail, every_output: bool) -> Iterator[str]:
     if result.plan:
-        yield _ours(wording.plan(result.plan))
+        yield markup.prices(wording.plan(result.plan))
     elif result.scenarios:
         yield _scenarios(result, detail.rows)
         shown = focus.ranked(result.scenarios) if every_output else focus.suspects(result)
@@ -94,10 +94,12 @@ def _scenarios(result: Result, limit: int) -> str:
 def _metrics(result: Result) -> str:
     rows = []
     for name, metric in result.metrics.items():
-        before, after = map(_ours, numbers.metric_pair(name, metric.before, metric.after))
+        before, after = map(markup.prices, numbers.metric_pair(name, metric.before, metric.after))
         status = _MARKS[wording.metric_tone(metric)] + wording.metric_status(metric)
         finding = markup.prose(wording.metric_finding(name, metric))
-        rows.append([markup.code(name), before, after, f"{status}. {finding}".rstrip(". ")])
+        rows.append(
+            [markup.code(name), before, after, f"{status}. {finding}" if finding else status]
+        )
     return markup.table(["Metric", "Before", "After", "Finding"], "lrrl", rows) if rows else ""
 
 
@@ -132,8 +134,3 @@ def _marked(mark: str, text: str) -> list[str]:
 
 def _verdict(verdict: str) -> str:
     return _MARKS[wording.VERDICT_TONES[verdict]] + verdict.upper()
-
-
-def _ours(text: str) -> str:
-    # Between two dollar signs, GitHub sees mathematics.
-    return text.replace("$", r"\$")

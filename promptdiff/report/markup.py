@@ -8,7 +8,7 @@ from promptdiff.report.plain import one_line, printable, shorten
 NAME_CHARACTERS = 120
 
 # Words that Markdown, and a forge's own linking of mentions, issues and commits, leave alone.
-_HARMLESS = re.compile(r"""[("']?(?:[^\W_]+(?:[-_'][^\W_]+)*|[\d.,]+%?|[→…])[)"',.;:?]*""")
+_HARMLESS = re.compile(r"""[("']?(?:[^\W_]+(?:[-_'][^\W_]+)*|\$?[\d.,]+%?|[→…])[)"',.;:?]*""")
 _REFERENCE = re.compile(r"[0-9a-f]{7}|gh-\d", re.IGNORECASE)
 
 
@@ -32,9 +32,14 @@ def prose(text: str, limit: int = 600) -> str:
         else:
             stretches.append((harmless, [word]))
     return " ".join(
-        " ".join(words) if harmless else code(" ".join(words), 8 * limit)
+        prices(" ".join(words)) if harmless else code(" ".join(words), 8 * limit)
         for harmless, words in stretches
     )
+
+
+def prices(text: str) -> str:
+    """Between two bare dollar signs, GitHub sees mathematics."""
+    return text.replace("$", r"\$")
 
 
 def fenced(text: str, language: str = "text") -> str:

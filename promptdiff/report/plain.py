@@ -2,10 +2,11 @@
 
 import re
 
-# Control characters but tab and newline; Unicode's line separators; bidi embeddings, overrides
-# and isolates; and the code points that UTF-8 or XML cannot carry.
+# Control characters but tab and newline; Unicode's line separators and bidi controls;
+# and the code points that UTF-8 or XML cannot carry.
 HIDDEN = re.compile(
-    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069"
+    r"\ud800-\udfff\ufffe\uffff]"
 )
 
 

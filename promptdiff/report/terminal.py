@@ -39,14 +39,16 @@ class Page:
 
     def report(self, report: Report) -> list[Block]:
         notes = [line for note in report.notes for line in layout.wrap(note, self.width)]
-        if not report.suites:
-            return [notes or ["Nothing to evaluate."]]
-        several = len(report.suites) > 1
         blocks = [block for result in report.suites for block in self.suite(report, result)]
-        if several:
-            total = self.banner(wording.suite_tally(report), "", wording.verdict(report))
-            blocks.append([total, *self.prose(wording.spending(report), "dim")])
-        return [*blocks, notes]
+        several = len(report.suites) > 1
+        # The notes alone can fail a report, and then no suite's banner says so.
+        unsaid = report.verdict not in ("pass", *(result.verdict for result in report.suites))
+        if not several and not (unsaid and not report.plan):
+            return [*blocks, notes] if blocks or notes else [["Nothing to evaluate."]]
+        title = wording.suite_tally(report) if several else "promptdiff"
+        total = [self.banner(title, "", wording.verdict(report))]
+        total += [line for note in report.notes for line in self.prose(note, "")]
+        return [*blocks, total + (self.prose(wording.spending(report), "dim") if several else [])]
 
     def suite(self, report: Report, result: Result) -> list[Block]:
         verdict = wording.suite_verdict(report, result)
@@ -95,10 +97,7 @@ class Page:
         for row, label, remark in zip(rows, labels, remarks, strict=True):
             name = layout.pad(layout.clip(label, names), names)
             cells = f"  {name}{row.before:>{before}}{row.after:>{after}}"
-            if row.scenario is None:
-                style = "dim"
-            else:
-                style = STYLES[focus.tone(row.scenario)]
+            style = STYLES[focus.tone(row.scenario)] if row.scenario else "dim"
             if layout.columns(cells) + 3 + len(remark) <= self.width:
                 lines.append(self.paint(f"{cells}   {remark}".rstrip(), style))
             else:

@@ -57,6 +57,31 @@ def suite_verdict(report: Report, result: Result) -> str:
     return DRY_RUN if report.plan and result.verdict != "fail" else verdict(result)
 
 
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:].removesuffix(".") + "."
+
+
+def headline(result: Result) -> str:
+    """What blocks, and how many scenarios moved."""
+    findings: list[tuple[str, ScenarioResult | MetricResult]] = [
+        (scenario.name, scenario) for scenario in focus.ranked(result.scenarios)
+    ]
+    blocking = [name for name, it in (*findings, *result.metrics.items()) if focus.blocks(it)]
+    total = numbers.count(len(result.scenarios), "scenario")
+    if result.verdict == "incomplete":
+        scored = sum(not focus.unscored(scenario) for scenario in result.scenarios)
+        return f"No verdict: {scored:,} of {total} fully scored."
+    if focus.has_baseline(result):
+        changes = [focus.change(scenario) for scenario in result.scenarios]
+        down, up = sum(change < 0 for change in changes), sum(change > 0 for change in changes)
+        moves = f"{down + up:,} of {total} flipped" + f": {down:,} down, {up:,} up" * any(changes)
+    else:
+        perfect = sum(scenario.proposed.pass_rate == 1 for scenario in result.scenarios)
+        moves = f"{perfect:,} of {total} passed every run"
+    blocked = blocking and result.verdict == "fail"
+    return f"Blocked by {_some(blocking)}. {moves}." if blocked else f"{moves}."
+
+
 def sides(report: Report) -> str:
     return " → ".join(side for side in (report.baseline, report.proposed) if side)
 
@@ -146,7 +171,7 @@ def metric_finding(name: str, metric: MetricResult) -> str:
         allowed = f"a {move} of {numbers.metric_value(name, metric.tolerance)}"
         parts.append(f"The policy allows {allowed if metric.tolerance else f'no {move}'}.")
     if metric.note:
-        parts.append(metric.note[0].upper() + metric.note[1:].removesuffix(".") + ".")
+        parts.append(sentence(metric.note))
     return " ".join(parts)
 
 
@@ -255,6 +280,10 @@ def suite_tally(report: Report) -> str:
     return suites if report.plan else f"{suites}: {listed}"
 
 
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
+
+
 def _span(interval: Interval, write: Callable[[float], str]) -> str:
     low, high = write(abs(interval.low)), write(abs(interval.high))
     if interval.high < 0:
@@ -283,8 +312,7 @@ def _truncations(result: Result) -> list[str]:
                     places.setdefault(output.truncated, {})[scenario.name] = None
     texts = []
     for cap, by_side in counts.items():
-        names = list(places[cap])
-        where = ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
+        where = _some(list(places[cap]))
         split = f" ({by_side['before']:,} before, {by_side['after']:,} after)"
         replies = numbers.count(by_side.total(), "reply", "replies")
         texts.append(f"{replies}{'' if by_side['measured'] else split} hit {cap}, in {where}")
