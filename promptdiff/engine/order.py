@@ -24,7 +24,7 @@ class Order(Struct, kw_only=True):
         }
 
 
-class Progress(Struct):
+class Progress(Struct, rename="camel"):
     label: str = ""
     done: int = 0
     total: int = 0

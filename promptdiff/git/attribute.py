@@ -6,6 +6,7 @@ import shlex
 import tempfile
 
 from promptdiff.git.repository import join_paths, split_paths
+from promptdiff.git.snapshots import PLAIN_INDEX
 from promptdiff.git.suites import Suites
 from promptdiff.git.tree_source import TreeSource
 from promptdiff.suite.source import is_content
@@ -42,8 +43,7 @@ def _marked(source: TreeSource) -> list[str]:
     entries = [f"100644 {blob}\t{path}" for path, blob in _attribute_files(source).items()]
     with tempfile.TemporaryDirectory() as folder:
         environment = {**source.objects.environment, "GIT_INDEX_FILE": f"{folder}/index"}
-        plain = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
-        plain += ("-c", "core.hooksPath=/dev/null")
+        plain = (*PLAIN_INDEX, "-c", "core.sparseCheckout=false")
         fill = ("update-index", "-z", "--index-info")
         run(*plain, *fill, stdin=join_paths(entries), environment=environment)
         ask = ("check-attr", "--cached", "-z", "--stdin", ATTRIBUTE)

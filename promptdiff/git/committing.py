@@ -28,7 +28,7 @@ class CommitCheck:
         self._ledger = Ledger(objects)
         source = staged_source(objects, keep_objects=True)
         self._staged = Suites(source)
-        # Under `commit -a` and `commit PATH` this index is gone when the hook ends, but not its tree.
+        # The index of `commit -a` or `commit PATH` is gone when the hook ends. Its tree is not.
         lasts = not self._repository.index.endswith(".lock")
         self._sides = Sides(
             named_side(objects, "HEAD"),
@@ -42,8 +42,8 @@ class CommitCheck:
         excused = {change: self._excuse(change) for change in survey.changes}
         due = [change for change, excuse in excused.items() if excuse is None]
         several = sum(change.arm_changed for change in survey.changes) > 1
-        terms = Terms(trust=True, receipts_suffice=True, one_of_several=several)
-        judged = iter(Verdicts(self._sides, self._ledger, terms).of(due, evaluate))
+        terms = Terms(trust=True, receipts_suffice=True)
+        judged = iter(Verdicts(self._sides, self._ledger, terms, several=several).of(due, evaluate))
         results = [excuse or next(judged) for excuse in excused.values()]
         return report_on(self._sides, survey, results, unclaimed(self._staged))
 

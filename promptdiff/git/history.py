@@ -23,7 +23,7 @@ def history_of(objects: Objects, ledger: Ledger, suite: TrackedSuite) -> Iterato
         path = next((name for name in then.paths if name in names), None)
         if path is None or then.at(path).fault(bench=True):
             continue
-        befores = [side_at(objects, parent).suites for parent in parents.split() or [None]]
+        befores = [side_at(objects, parent).suites for parent in parents.split(" ")]
         changes = [matched(before, then, then.at(path)) for before in befores]
         if (earlier := changes[0].earlier) and not {earlier.path, *earlier.arm_inputs} <= inputs:
             names.add(earlier.path)

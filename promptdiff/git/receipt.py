@@ -102,7 +102,6 @@ class Receipt(Record, kw_only=True):
 
     def as_result(self) -> Result:
         """All but the outputs, which are never in a receipt."""
-        fields = msgspec.structs.asdict
         return Result(
             name=self.suite,
             path=self.path,
@@ -110,20 +109,10 @@ class Receipt(Record, kw_only=True):
             baseline=self.baseline,
             proposed=self.proposed,
             metrics={
-                name: MetricResult(**fields(metric) | {"interval": _interval(metric.interval)})
+                name: MetricResult(**_fields(metric, interval=_interval(metric.interval)))
                 for name, metric in self.metrics.items()
             },
-            scenarios=[
-                ScenarioResult(
-                    **fields(scenario)
-                    | {
-                        "baseline": scenario.baseline and ArmResult(**fields(scenario.baseline)),
-                        "proposed": ArmResult(**fields(scenario.proposed)),
-                        "interval": _interval(scenario.interval),
-                    }
-                )
-                for scenario in self.scenarios
-            ],
+            scenarios=[_scenario_result(scenario) for scenario in self.scenarios],
             notes=list(self.notes),
             bench_changes=self.bench_changes,
             to_excuse=self.to_excuse,
@@ -171,7 +160,19 @@ def scenario_record(found: ScenarioResult) -> ScenarioRecord:
 
 
 def metric_record(metric: MetricResult) -> MetricRecord:
-    return MetricRecord(**msgspec.structs.asdict(metric) | {"interval": _bounds(metric.interval)})
+    return MetricRecord(**_fields(metric, interval=_bounds(metric.interval)))
+
+
+def _scenario_result(record: ScenarioRecord) -> ScenarioResult:
+    baseline = record.baseline and ArmResult(**_fields(record.baseline))
+    proposed, interval = ArmResult(**_fields(record.proposed)), _interval(record.interval)
+    return ScenarioResult(
+        **_fields(record, baseline=baseline, proposed=proposed, interval=interval)
+    )
+
+
+def _fields(struct: Struct, **replaced: Any) -> dict[str, Any]:
+    return msgspec.structs.asdict(struct) | replaced
 
 
 def _checksum(fields: dict[str, Any]) -> str:

@@ -52,8 +52,21 @@ def _production(objects: Objects, commit: str | None) -> Side:
     return side_at(objects, commit, "production" if commit else "nothing")
 
 
+def is_due(ledger: Ledger, sides: Sides, change: Change) -> bool:
+    """It has passed, but against something else than production: over several commits, say."""
+    if ledger.standing(change.comparison).live:
+        return False
+    receipts = ledger.decisive_for(change.suite.arm_digest)
+    passed = any(receipt.verdict in ("pass", "measured") for receipt in receipts)
+    at_home = sides._replace(baseline=sides.baseline._replace(revision=None))
+    # A branch that is not checked out is trusted if the pusher has run its bench before.
+    me = sides.proposed.suites.source.objects.repository.identity
+    ran = any((r.by, r.bench_digest) == (me, change.suite.bench_digest) for r in receipts)
+    return passed and (ran or distrust(at_home, change) is None)
+
+
 class ShippingCheck:
-    """With an evaluator, as in the push hook, it also completes comparisons. Without, it only reads."""
+    """It only reads receipts unless, as in the push hook, it is given an evaluator."""
 
     def __init__(self, ledger: Ledger, remote: str | None, evaluate: Evaluator | None) -> None:
         self._ledger = ledger
@@ -69,27 +82,17 @@ class ShippingCheck:
         several = len(edited) > 1
         results = {}
         if self._evaluate:
-            due = [change for change in edited if self._is_due(sides, change)]
-            terms = Terms(trust=True, receipts_suffice=True, one_of_several=several)
-            evaluated = Verdicts(sides, self._ledger, terms).of(due, self._evaluate)
+            due = [change for change in edited if is_due(self._ledger, sides, change)]
+            terms = Terms(trust=True, receipts_suffice=True)
+            evaluated = Verdicts(sides, self._ledger, terms, several=several).of(
+                due, self._evaluate
+            )
             results = dict(zip(due, evaluated, strict=True))
         listed = [change for change in survey.changes if change.arm_changed or change.bench_changes]
         found = [results.get(change) or self._read(sides, change, several) for change in listed]
         report = report_on(sides, survey, found, unclaimed(sides.proposed.suites))
         report.notes += self._notes
         return report
-
-    def _is_due(self, sides: Sides, change: Change) -> bool:
-        """It has passed, but against something else than production: over several commits, say."""
-        if self._ledger.standing(change.comparison).live:
-            return False
-        receipts = self._ledger.decisive_for(change.suite.arm_digest)
-        passed = any(receipt.verdict in ("pass", "measured") for receipt in receipts)
-        at_home = sides._replace(baseline=sides.baseline._replace(revision=None))
-        # A branch that is not checked out is trusted if the pusher has run its bench before.
-        me = sides.proposed.suites.source.objects.repository.identity
-        ran = any((r.by, r.bench_digest) == (me, change.suite.bench_digest) for r in receipts)
-        return passed and (ran or distrust(at_home, change) is None)
 
     def _read(self, sides: Sides, change: Change, several: bool) -> Result:
         if not change.arm_changed:

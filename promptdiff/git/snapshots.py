@@ -16,7 +16,8 @@ from promptdiff.git.repository import GitFailure, join_paths, split_paths
 from promptdiff.git.tree_source import TreeSource
 from promptdiff.suite.format import SUITE_SUFFIXES
 
-_QUIETLY = ("core.splitIndex=false", "core.hooksPath=/dev/null", "core.safecrlf=false")
+# A scratch index must write no shared index file and set off no hook.
+PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null")
 
 
 class IndexCopy:
@@ -34,7 +35,7 @@ class IndexCopy:
             objects.add_scratch(os.path.join(folder.name, "objects"))
 
     def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        options = [word for setting in _QUIETLY for word in ("-c", setting)]
+        options = (*PLAIN_INDEX, "-c", "core.safecrlf=false")
         environment = {**self._objects.environment, "GIT_INDEX_FILE": self._path}
         return self._objects.repository.run(
             *options, *arguments, stdin=stdin, environment=environment

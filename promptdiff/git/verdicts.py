@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from promptdiff.engine.result import ArmLabel, Override, Result
 from promptdiff.errors import Refusal
-from promptdiff.gating import DEFAULT_POLICY
 from promptdiff.git.changes import Change
 from promptdiff.git.ledger import Ledger, Standing, keep_outputs, with_outputs
 from promptdiff.git.next_steps import NextSteps
@@ -21,10 +20,9 @@ from promptdiff.suite.bench_changes import new_targets
 from promptdiff.suite.calibration import require_calibrated
 from promptdiff.suite.frontmatter_changes import frontmatter_changes
 from promptdiff.suite.job import Job, Kind
-from promptdiff.suite.text import did_you_mean
+from promptdiff.suite.policy import METRICS, check_bypass
 
 USUAL_MAX_TOTAL_USD = 5.0
-METRICS = [rule.metric for rule in DEFAULT_POLICY.tolerances]
 
 Evaluator = Callable[[list[Job]], list[Result]]
 
@@ -37,17 +35,20 @@ class Terms:
     trust: bool = False
     dry_run: bool = False
     receipts_suffice: bool = False  # as in a hook; asked in person, it looks at the samples again
-    one_of_several: bool = False
 
 
 class Verdicts:
-    def __init__(self, sides: Sides, ledger: Ledger, terms: Terms) -> None:
+    def __init__(self, sides: Sides, ledger: Ledger, terms: Terms, *, several: bool) -> None:
+        """With `several` suites changed, a printed command must name its own."""
+        self._several = several
         self._sides = sides
         self._ledger = ledger
         self._terms = terms
 
     def of(self, changes: list[Change], evaluate: Evaluator) -> list[Result]:
-        self._check_bypass(changes)
+        if self._terms.bypass and changes:
+            scenarios = (each.name for change in changes for each in change.suite.bench.scenarios)
+            check_bypass(self._terms.bypass.names, scenarios)
         prepared = {change: self._prepare(change) for change in changes}
         jobs = {change: job for change, job in prepared.items() if isinstance(job, Job)}
         evaluated = dict(zip(jobs, evaluate(list(jobs.values())) if jobs else [], strict=True))
@@ -97,7 +98,7 @@ class Verdicts:
             note = f"No request changed, so no call was made. Not exercised: {', '.join(parts)}."
             return replace(unevaluated(change, note), warnings=list(job.warnings))
         for judge in change.suite.bench.judges:
-            require_calibrated(judge)
+            require_calibrated(judge, change.suite.arm.access)
         bypass = self._bypass(change)
         return replace(
             job,
@@ -115,13 +116,6 @@ class Verdicts:
                 return replace(given, names=names)
         standing = self._ledger.standing(change.comparison).decisive
         return standing.bypass if standing and not self._terms.retest else None
-
-    def _check_bypass(self, changes: list[Change]) -> None:
-        if self._terms.bypass and changes:
-            known = [*METRICS, *(s.name for c in changes for s in c.suite.bench.scenarios)]
-            for name in set(self._terms.bypass.names).difference(known):
-                hint = did_you_mean(name, known) or f" The metrics are {', '.join(METRICS)}."
-                raise Refusal(f'--bypass: no scenario or metric is named "{name}".{hint}')
 
     def _record(self, results: dict[Change, Result]) -> None:
         findings, outweighed = [], []
@@ -150,8 +144,9 @@ class Verdicts:
         if result.scenarios:
             result.retest = self._terms.retest
             if bypass := self._bypass(change):
-                findings = (*result.scenarios, *result.metrics.values())
-                used = any(each.bypassed for each in findings) or set(bypass.names) - set(METRICS)
+                excused = [s.bypassed for s in result.scenarios]
+                excused += [metric.bypassed for metric in result.metrics.values()]
+                used = any(excused) or set(bypass.names) - set(METRICS)
                 result.bypass = bypass if used or standing.failed else None
         known = [
             receipt.bypass
@@ -173,7 +168,7 @@ class Verdicts:
         result.next_steps = [*steps.after(failure), steps.retest()]
 
     def _steps(self, change: Change) -> NextSteps:
-        return NextSteps(self._sides, change, one_of_several=self._terms.one_of_several)
+        return NextSteps(self._sides, change, one_of_several=self._several)
 
 
 def unevaluated(change: Change, *notes: str) -> Result:

@@ -9,8 +9,7 @@ import subprocess
 
 _HEADER = b"promptdiff watch list 1"
 _FILE = "promptdiff-watch-list"
-_ALWAYS = (b".promptdiff.yaml", b".promptdiff.yml", b".promptdiff.json", b".promptdiff.toml")
-_ALWAYS += (b".gitattributes",)
+_ALWAYS = (b".gitattributes", *(b".promptdiff." + end for end in b"yaml yml json toml".split()))
 
 
 def write_watch_list(git_dir: str, tree: str, paths: set[str], *, attribute: bool) -> None:
@@ -31,13 +30,7 @@ def commit_is_unrelated() -> bool:
                 "diff-tree", "-r", "--name-only", "--no-renames", "-z", tree.decode(), "HEAD"
             )
             changed = _output(staged) + _output(since)
-        paths = set(watched)
-        # A parent counts too: a link may have taken a folder's place.
-        parents = {up for path in watched for up in _with_parents(path)}
-        if header != _HEADER or any(
-            path.endswith(_ALWAYS) or path in parents or not paths.isdisjoint(_with_parents(path))
-            for path in changed.split(b"\0")[:-1]
-        ):
+        if header != _HEADER or concerns(changed.split(b"\0")[:-1], set(watched)):
             return False
         if attribute == b"0":
             return True
@@ -45,6 +38,15 @@ def commit_is_unrelated() -> bool:
         return set(marks.split(b"\0")[2::3]) <= {b"unspecified", b"unset"}
     except (OSError, ValueError):
         return False
+
+
+def concerns(changed: list[bytes], watched: set[bytes]) -> bool:
+    # A watched path's parent counts too: a link may have taken a folder's place.
+    parents = {up for path in watched for up in _with_parents(path)}
+    return any(
+        path.endswith(_ALWAYS) or path in parents or not watched.isdisjoint(_with_parents(path))
+        for path in changed
+    )
 
 
 def _with_parents(path: bytes) -> list[bytes]:

@@ -28,6 +28,10 @@ def judge_instructions(rubric: str) -> str:
     return f"{rubric.strip()}\n\n{_REQUEST}"
 
 
+def judged_text(answer: str) -> str:
+    return answer if answer.strip() else _EMPTY_ANSWER
+
+
 def read_verdict(text: str) -> Verdict | None:
     """The last JSON object with a valid verdict. Prose and reasoning count for nothing."""
     with suppress(TooDeep):
@@ -56,7 +60,7 @@ class JudgeGrader:
         said = await surroundings.ask_judge(
             self._check,
             judge_instructions(self._check.rubric),
-            answer if answer.strip() else _EMPTY_ANSWER,
+            judged_text(answer),
         )
         verdict = await paced(lambda: read_verdict(said), len(said))
         if verdict is None:

@@ -14,7 +14,7 @@ from promptdiff.suite.checks import for_row, read_check
 from promptdiff.suite.conversation import check_messages
 from promptdiff.suite.datasets import read_rows
 from promptdiff.suite.format import Gate, JudgeGrader, ScenarioKeys, Suite
-from promptdiff.suite.job import Check, Message
+from promptdiff.suite.job import Check, Kind, Message
 from promptdiff.suite.manifest import manifest_bytes, stated
 from promptdiff.suite.policy import policy_for
 from promptdiff.suite.reader import Reader, within
@@ -231,3 +231,11 @@ def _check_size(scenarios: int, runs: int) -> None:
         raise Refusal(f"is over the limit of {limits.SCENARIOS:,} scenarios. Split it.")
     if 2 * runs > limits.SAMPLES:
         raise Refusal(f"needs more than the limit of {limits.SAMPLES:,} samples. Lower `runs`.")
+
+
+def literal_kinds(bench: Bench, *, first: Kind) -> dict[str, Kind]:
+    """Each scenario's kind as written. `first` is the default of the first, unless it is a row."""
+    return {
+        each.name: each.keys.kind or ("regression" if number or each.row else first)
+        for number, each in enumerate(bench.scenarios)
+    }

@@ -10,6 +10,7 @@ from msgspec import Struct, field
 
 from promptdiff.errors import Refusal
 from promptdiff.suite.bench import Judge
+from promptdiff.suite.job import Access
 from promptdiff.suite.text import decode
 
 CALIBRATION_FORMAT = 1
@@ -52,13 +53,17 @@ def rubric_sha256(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def require_calibrated(judge: Judge) -> None:
+def require_calibrated(judge: Judge, arm: Access) -> None:
+    """`arm` is how the proposed arm gets in, which a judge at the same endpoint shares."""
     if problem := _problem(judge):
         keys, (source, path) = judge.keys, judge.rubric
         command = ["promptdiff", "calibrate", "--rubric", os.path.relpath(source.on_disk(path))]
         command += ["--model", keys.model, "--runner", keys.runner]
         command += ["--base-url", keys.base_url] if keys.base_url else []
-        command += ["--api-key-env", keys.api_key_env] if keys.api_key_env else []
+        access = arm if (arm.runner, arm.base_url) == (keys.runner, keys.base_url) else keys
+        command += ["--api-key-env", access.api_key_env] if access.api_key_env else []
+        for name, value in access.headers.items():
+            command += ["--header", f"{name}={value if '${' in value else 'VALUE'}"]
         raise Refusal(
             f"The judge for {path} is not calibrated: {problem}. Put examples in "
             f"{fixtures_folder(path)}/pass and /fail, and run:\n  {shlex.join(command)}"

@@ -1,13 +1,16 @@
 """The policy that a suite's `gate` key asks for."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 from promptdiff.errors import Refusal
 from promptdiff.gating import DEFAULT_POLICY, GatePolicy, Tolerance
 from promptdiff.suite.format import Allowance, Gate
 from promptdiff.suite.job import JsonCheck, JudgeCheck
+from promptdiff.suite.text import did_you_mean
 
+METRICS = [rule.metric for rule in DEFAULT_POLICY.tolerances]
 _NEEDS_CHECK = {"schema_validity": JsonCheck, "judge_score": JudgeCheck}
 
 
@@ -23,6 +26,13 @@ def policy_for(gate: Gate, check_types: set[type]) -> GatePolicy:
         elif declared or (declared is None and produced):
             tolerances.append(default)
     return GatePolicy(tolerances=tolerances, repeats=gate.repeats)
+
+
+def check_bypass(names: Iterable[str], scenarios: Iterable[str]) -> None:
+    known = [*METRICS, *scenarios]
+    for name in sorted(set(names).difference(known)):
+        hint = did_you_mean(name, known) or f" The metrics are {', '.join(METRICS)}."
+        raise Refusal(f'--bypass: no scenario or metric is named "{name}".{hint}')
 
 
 def _tolerance(default: Tolerance, declared: Allowance) -> Tolerance:

@@ -1,0 +1,5 @@
+import sys
+
+from promptdiff.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,121 @@
+"""What the installed hooks run. A commit that touches no suite never gets this far: see main."""
+
+import os
+import sys
+from argparse import Namespace
+
+from promptdiff.cli.evaluator import Evaluator
+from promptdiff.cli.parsing import Parser
+from promptdiff.cli.reporting import EXIT_CODES, print_report
+from promptdiff.cli.terminal import complain, tell
+from promptdiff.engine.result import Report
+from promptdiff.errors import FAILED, PASSED, PromptdiffError, Refusal
+from promptdiff.git.committing import CommitCheck
+from promptdiff.git.ledger import Ledger
+from promptdiff.git.notes import NOTES_REF
+from promptdiff.git.objects import Objects
+from promptdiff.git.production import Remote, Server, Update
+from promptdiff.git.repository import Repository
+from promptdiff.git.shipping import ShippingCheck, pushed_sides
+from promptdiff.git.sync import publish_notes
+
+_ON_COMMIT = ("block", "warn", "off")
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument(
+        "name", choices=("pre-commit", "pre-merge-commit", "pre-push", "pre-receive")
+    )
+    parser.add_argument("given", nargs="*", help="git's arguments to the hook")
+
+
+def run(arguments: Namespace) -> int:
+    objects = Objects(Repository())
+    if arguments.name == "pre-push":
+        return _before_push(objects, arguments.given)
+    return _on_server(objects) if arguments.name == "pre-receive" else _before_commit(objects)
+
+
+def _before_commit(objects: Objects) -> int:
+    mode = objects.repository.setting("promptdiff.oncommit") or "block"
+    if mode not in _ON_COMMIT:
+        raise Refusal(f'git config promptdiff.onCommit is "{mode}". Use {", ".join(_ON_COMMIT)}.')
+    if mode == "off":
+        return PASSED
+    evaluator = Evaluator()
+    try:
+        report = CommitCheck(objects).report(evaluator)
+        code = _show(report, evaluator)
+    except PromptdiffError as error:
+        complain(str(error))
+        code = error.exit_code
+    if code and mode == "warn":
+        tell("\nCommitted all the same, since promptdiff.onCommit is warn. A push will check it.")
+        return PASSED
+    if code:
+        tell("\nThe commit is blocked. `git commit --no-verify` puts the check off until the push.")
+    return code
+
+
+def _before_push(objects: Objects, given: list[str]) -> int:
+    repository = objects.repository
+    remote = Remote(repository, given[0] if given else os.environ.get("PRE_COMMIT_REMOTE_NAME"))
+    if given:
+        lines = (line.rsplit(" ", 3) for line in _stdin_lines())
+        updates = [Update(ref, _object(old), _object(new)) for _, new, ref, old in lines]
+    else:
+        updates = [_update_from_framework(remote)]
+    ledger, evaluator = Ledger(objects), Evaluator()
+    check = ShippingCheck(ledger, remote.name, evaluator)
+    codes = [
+        _show(check.report(sides), evaluator) for sides in pushed_sides(objects, remote, updates)
+    ]
+    if any(codes):
+        tell("\nThe push is refused.")
+        return FAILED if FAILED in codes else max(codes)
+    # A nested push of the notes would make the outer push of that ref fail.
+    refs = [update.ref for update in updates if update.new]
+    wanted = (repository.setting("promptdiff.pushnotes") or "true").lower()
+    if remote.name and NOTES_REF not in refs and wanted not in ("false", "no", "off", "0"):
+        try:
+            publish_notes(repository, ledger.notes, remote.name)
+        except PromptdiffError as error:
+            complain(f"warning: {error} The push goes on. Later, run `git promptdiff sync`.")
+    return PASSED
+
+
+def _update_from_framework(remote: Remote) -> Update:
+    """pre-commit keeps stdin to itself, names one ref, and only guesses at the remote's tip."""
+    ref = os.environ.get("PRE_COMMIT_REMOTE_BRANCH")
+    if not ref or not remote.name:
+        raise Refusal("This hook runs during `git push`. By hand, use `git promptdiff verify`.")
+    new = os.environ.get("PRE_COMMIT_TO_REF") or os.environ.get("PRE_COMMIT_LOCAL_BRANCH")
+    return Update(ref, remote.asked.tips.get(ref), new)
+
+
+def _on_server(objects: Objects) -> int:
+    lines = (line.split(" ") for line in _stdin_lines())
+    updates = [Update(ref, _object(old), _object(new)) for old, new, ref in lines]
+    ledger = Ledger(objects)
+    ledger.notes.incoming = next((each.new for each in updates if each.ref == NOTES_REF), None)
+    check = ShippingCheck(ledger, None, None)
+    pushed = pushed_sides(objects, Server(objects.repository), updates)
+    codes = [_show(check.report(sides), None) for sides in pushed]
+    if any(codes):
+        tell("\nThe push is refused. Once you have the receipts, send them: git promptdiff sync")
+    return max(codes, default=PASSED)
+
+
+def _show(report: Report, evaluator: Evaluator | None) -> int:
+    report.duration_ms = evaluator.elapsed_ms if evaluator else 0
+    if report.suites or report.notes:
+        print_report(report)
+    return EXIT_CODES[report.verdict]
+
+
+def _stdin_lines() -> list[str]:
+    return [os.fsdecode(line) for line in sys.stdin.buffer.read().splitlines() if line]
+
+
+def _object(object_id: str) -> str | None:
+    return object_id if object_id.strip("0") else None
