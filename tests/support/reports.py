@@ -3,6 +3,8 @@
 import math
 import random
 
+from msgspec.structs import replace
+
 from promptdiff.engine.result import (
     ArmLabel,
     ArmResult,
@@ -11,6 +13,7 @@ from promptdiff.engine.result import (
     NextStep,
     Output,
     Override,
+    Plan,
     PromptChange,
     Report,
     Result,
@@ -23,6 +26,20 @@ BAD = '{"queue": "general"}'
 CHECK = 'expected queue == "billing", found "general"'
 MODEL = ArmLabel(runner="openai", model="gpt-4o-mini")
 BYPASS_COMMAND = 'git promptdiff --staged --bypass refund --reason "…"'
+UNJUDGED = {"verdict": "none", "status": None, "p": None, "interval": None}
+# Text that some format would act on.
+TRICKY = {
+    "html": '</div></title></style><script>document.title = "ran"</script><img src=x> &amp;',
+    "attribute": "\" autofocus onfocus='document.title = 1' x=\"",
+    "template": "{{ 7 * 7 }} {% raw %} [bold red]x[/]",
+    "escape codes": "\x1b[2J\x1b]0;title\x07\x9b31m\rover\x08",
+    "bidi": "a\u202eb\u2066c\u200fd\u061ce\u2028f",
+    "illegal in xml": "a\x00b\x0bc\uffffd ]]> <!--",
+    "surrogate": "caf\udce9",
+    "mention": "@octocat #12 GH-7 :tada: deadbeef1 $x$",
+    "link": "[x](https://example.invalid) ![x](y) www.example.invalid a@example.invalid",
+    "fence": "```\n# Heading\n````\n~~~\n`a` | b \\| **c** _d_ ~~e~~\n\n---",
+}
 PROMPT = """\
 You sort support tickets for a web shop.
 
@@ -52,7 +69,7 @@ def scenario(name, before, after, runs=5, **fields):
     if before is None:
         defaults |= {"baseline": None, "status": "measured"}
     else:
-        change, doubt = (after - before) / runs, 0.9 / math.sqrt(runs)
+        change, doubt = (after - before) / runs, 1.5 / math.sqrt(runs)
         defaults |= {
             "baseline": arm(before, runs),
             "status": "unchanged" if before == after else "noise",
@@ -152,6 +169,54 @@ def report_saying(text):
         **dict.fromkeys(("receipt", "recorded"), text),
     )
     return report(suite, baseline=text, proposed=text, notes=[text])
+
+
+def situations():
+    """A report for each way that an evaluation can end, by name."""
+    override = Override(by="Test User", reason="accepted", names=("refund",))
+    plan = Plan(calls_needed=40, calls_cached=10, estimated_cost_usd=0.04)
+    counts_only = regressed(
+        baseline=arm(19, 20, outputs=[]), proposed=arm(7, 20, outputs=[]), input=""
+    )
+    unscored = scenario("refund", 5, 0, proposed=arm(0, 0, unscored=5), **UNJUDGED)
+    measured = {"task_success": MetricResult(before=None, after=0.8, verdict="pass")}
+    suites = {
+        "regression": failing_result(),
+        "pass": result([scenario("refund", 5, 5), scenario("parcel", 5, 4)]),
+        "bypassed": result([regressed(bypassed=True)], bypass=override),
+        "receipt": result([counts_only], receipt="3f2a9c1", calls=0, cached_calls=0),
+        "missing receipt": result(
+            verdict="fail",
+            errors=["This prompt has no receipt."],
+            next_steps=[NextStep("Evaluate it", "git promptdiff main HEAD")],
+        ),
+        "waived": result(verdict="waived", waiver=Override(by="Test User", reason="outage")),
+        "tests only": result(prompts=[], notes=["The prompt did not change."]),
+        "incomplete": result(
+            [unscored], verdict="incomplete", metrics={}, errors=["The endpoint is down."]
+        ),
+        "measured": result(
+            [scenario("refund", None, 3), scenario("parcel", None, 5)],
+            verdict="measured",
+            baseline=None,
+            metrics=measured,
+            prompts=[PromptChange(path="prompts/triage.md", before=None, after=PROMPT)],
+        ),
+    }
+    stray = {"verdict": "fail", "notes": ["stray.md belongs to no suite."]}
+    return {name: report(suite) for name, suite in suites.items()} | {
+        "dry run": report(result(verdict="incomplete", plan=plan), plan=plan),
+        "nothing": report(),
+        "notes alone fail": report(**stray),
+        "notes fail a pass": report(suites["tests only"], **stray),
+        "several": report(result(name="summarise", prompts=[]), failing_result()),
+    }
+
+
+def history_saying(text):
+    override = Override(by=text, reason=text, names=(text,))
+    texts = dict.fromkeys(("author", "subject", "suite"), text)
+    return [replace(history()[0], bypass=override, waiver=override, **texts)]
 
 
 def history():

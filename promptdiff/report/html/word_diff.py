@@ -40,7 +40,7 @@ def word_diff(before: str, after: str) -> list[Span]:
     spans = []
     for changed, (old, new) in _joined(stretches):
         spans += [Span("removed", old), Span("added", new)] if changed else [Span("same", old)]
-    return [span for span in spans if span.text]
+    return _slid([span for span in spans if span.text])
 
 
 def prompt_diff(before: str, after: str) -> list[Span]:
@@ -81,6 +81,19 @@ def _joined(stretches: list[_Stretch]) -> Iterator[tuple[bool, _Stretch]]:
     for differs, run in groupby(zip(changed, stretches, strict=True), key=lambda pair: pair[0]):
         old, new = zip(*(stretch for _, stretch in run), strict=True)
         yield differs, _Stretch("".join(old), "".join(new))
+
+
+def _slid(spans: list[Span]) -> list[Span]:
+    """A whole sentence that came or went ends at its own full stop, not its neighbour's."""
+    for index in range(1, len(spans) - 1):
+        left, (kind, text), right = spans[index - 1 : index + 2]
+        if left.kind == right.kind == "same" and text[0] in ".!?" and right.text[:1] == text[0]:
+            spans[index - 1 : index + 2] = (
+                Span("same", left.text + text[0]),
+                Span(kind, text[1:] + text[0]),
+                Span("same", right.text[1:]),
+            )
+    return [span for span in spans if span.text]
 
 
 def _folded(text: str, *, first: bool, last: bool) -> list[Span]:
