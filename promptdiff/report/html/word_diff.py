@@ -11,11 +11,13 @@ from promptdiff.report.focus import shared_length
 
 CONTEXT_LINES = 3
 FEWEST_FOLDED_LINES = 4
-MOST_TOKENS = 10_000  # matching is quadratic, so a longer stretch shows as replaced whole
+MOST_TOKENS = 5_000  # matching is quadratic, so a longer stretch shows as replaced whole
 
+_LINE = regex.compile(r"[^\n]*\n|[^\n]+")
+# A word takes its space along: difflib sets so common a token aside, which would end every match.
+_WORD = regex.compile(r"\S+ *| +|\s")
 # Scripts written without spaces are compared a character at a time.
 _TOKEN = regex.compile(r"(?:(?![\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])\w)+|[ \t]+|\X")
-_LINE = regex.compile(r"[^\n]*\n|[^\n]+")
 _INVISIBLE = regex.compile(r"\p{Cf}|[^\P{Zs} ]")
 
 
@@ -31,12 +33,9 @@ class _Stretch(NamedTuple):
 
 def word_diff(before: str, after: str) -> list[Span]:
     """Without its added spans it reads as `before`, and without its removed ones as `after`."""
-    stretches: list[_Stretch] = []
-    for lines in _align(_LINE.findall(before), _LINE.findall(after)):
-        if lines.before == lines.after:
-            stretches.append(lines)
-        else:
-            stretches += _align(_TOKEN.findall(lines.before), _TOKEN.findall(lines.after))
+    stretches = [_Stretch(before, after)]
+    for unit in (_LINE, _WORD, _TOKEN):
+        stretches = [part for stretch in stretches for part in _align(stretch, unit)]
     spans = []
     for changed, (old, new) in _joined(stretches):
         spans += [Span("removed", old), Span("added", new)] if changed else [Span("same", old)]
@@ -57,7 +56,11 @@ def prompt_diff(before: str, after: str) -> list[Span]:
     return shown
 
 
-def _align(before: list[str], after: list[str]) -> Iterator[_Stretch]:
+def _align(stretch: _Stretch, unit: regex.Pattern[str]) -> Iterator[_Stretch]:
+    if stretch.before == stretch.after or not all(stretch):
+        yield stretch
+        return
+    before, after = map(unit.findall, stretch)
     head = shared_length(before, after)
     tail = shared_length(before[head:][::-1], after[head:][::-1])
     old, new = before[head : len(before) - tail], after[head : len(after) - tail]
@@ -65,7 +68,7 @@ def _align(before: list[str], after: list[str]) -> Iterator[_Stretch]:
     if max(len(old), len(new)) > MOST_TOKENS:
         yield _Stretch("".join(old), "".join(new))
     else:
-        for _, start, end, since, until in SequenceMatcher(str.isspace, old, new).get_opcodes():
+        for _, start, end, since, until in SequenceMatcher(None, old, new).get_opcodes():
             yield _Stretch("".join(old[start:end]), "".join(new[since:until]))
     closing = "".join(before[len(before) - tail :])
     yield _Stretch(closing, closing)

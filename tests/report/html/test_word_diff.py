@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -38,6 +40,13 @@ def test_both_texts_can_be_read_from_the_diff(before, after):
     assert "".join(text for kind, text in spans if kind != "removed") == after
 
 
+def test_scattered_edits_in_a_long_paragraph_stay_small():
+    words = random.Random(0).choices([f"word{number}" for number in range(150)], k=600)
+    edited = ["new" if index % 20 == 0 else word for index, word in enumerate(words)]
+    spans = word_diff(" ".join(words), " ".join(edited))
+    assert [text for kind, text in spans if kind == "added"] == ["new"] * 30
+
+
 def test_lines_far_from_a_change_are_folded():
     before = "".join(f"{letter} .\n" for letter in "abcdefghijklmnopq")
     assert marked(prompt_diff(before, before.replace("i .", "i !"))) == (
@@ -49,5 +58,5 @@ def test_lines_far_from_a_change_are_folded():
 def test_a_stretch_too_long_to_match_is_replaced_whole(monkeypatch):
     before, after = "keep a and b keep", "keep c and d keep"
     assert marked(word_diff(before, after)) == "keep [-a-]{+c+} and [-b-]{+d+} keep"
-    monkeypatch.setattr(module, "MOST_TOKENS", 4)
+    monkeypatch.setattr(module, "MOST_TOKENS", 2)
     assert marked(word_diff(before, after)) == "keep [-a and b-]{+c and d+} keep"
