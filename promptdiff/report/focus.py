@@ -102,7 +102,8 @@ def table(result: Result, limit: int | None) -> list[Row]:
 def suspects(result: Result) -> list[ScenarioResult]:
     """The scenarios that explain a failure: those that fail, and drops that add up to one."""
     quality_fell = any(
-        blocks(metric) and not lower_is_better(name) for name, metric in result.metrics.items()
+        blocks(metric) and metric.after is not None and not lower_is_better(name)
+        for name, metric in result.metrics.items()
     )
     return ranked(
         scenario

@@ -1,5 +1,6 @@
 import pytest
 
+from promptdiff.engine.result import MetricResult
 from promptdiff.report import focus
 from tests.support.reports import BAD, GOOD, failing_result, regressed, result, scenario
 
@@ -25,6 +26,11 @@ def test_small_drops_are_suspects_only_when_quality_fails():
     scenarios = [scenario("down", 5, 4), scenario("up", 4, 5)]
     assert focus.suspects(result(scenarios)) == []
     assert names(focus.suspects(result(scenarios, metrics=failing_result().metrics))) == ["down"]
+
+
+def test_a_metric_that_was_never_computed_blames_no_scenario():
+    missing = {"schema_validity": MetricResult(before=None, after=None, verdict="fail")}
+    assert focus.suspects(result([scenario("down", 5, 4)], metrics=missing)) == []
 
 
 @pytest.mark.parametrize(
