@@ -1,7 +1,12 @@
 import os
+import sys
 
 import pytest
 from hypothesis import settings
+
+from promptdiff.daemon import client
+from tests.support.endpoint import Endpoint
+from tests.support.project import ORIGINAL, PROMPT, Folder, Project, obedient
 
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")
@@ -30,4 +35,47 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("PROMPTDIFF_HOME", str(folder / "promptdiff"))
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    monkeypatch.setenv("GIT_EDITOR", "true")
+    yield folder
+    client.stop()
+
+
+@pytest.fixture
+def model():
+    with Endpoint(obedient) as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def folder(tmp_path, model):
+    """A prompt and its suite, outside git."""
+    folder = Folder(tmp_path / "files", model)
+    folder.write(PROMPT, ORIGINAL)
+    folder.suite()
     return folder
+
+
+@pytest.fixture
+def project(folder):
+    """The same, committed."""
+    project = Project.create(folder.path, folder.endpoint)
+    project.save()
+    return project
+
+
+@pytest.fixture
+def hooked(project):
+    project.promptdiff("install")
+    return project
+
+
+@pytest.fixture
+def remote(project):
+    """A bare `origin` that has the project's first commit. The hooks are installed."""
+    remote = Project(project.path.parent / "remote.git", project.endpoint)
+    remote.git("init", "-q", "--bare")
+    project.git("remote", "add", "origin", str(remote.path))
+    project.git("push", "-qu", "origin", "main")
+    project.promptdiff("install")
+    return remote

@@ -47,12 +47,10 @@ def run(arguments: Namespace) -> int:
     if status is None:
         say("No daemon is running. One starts when it is needed.")
     else:
-        say(
-            f"The daemon is running (pid {status.pid}), with {numbers.count(len(status.jobs), 'job')}."
-        )
+        jobs = numbers.count(len(status.jobs), "job")
+        say(f"The daemon is running (pid {status.pid}), with {jobs}.")
         for job in status.jobs:
-            say(
-                f"  {job.label}: {job.done:,}/{job.total:,} samples, {numbers.dollars(job.cost_usd)}"
-            )
+            cost = numbers.dollars(job.cost_usd)
+            say(f"  {job.label}: {job.done:,}/{job.total:,} samples, {cost}")
     say(describe(stats))
     return PASSED

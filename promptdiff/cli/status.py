@@ -78,8 +78,8 @@ def _suite_status(sides: Sides, ledger: Ledger, suite: TrackedSuite) -> SuiteSta
         name=suite.file.name,
         path=suite.path,
         changed=change.arm_changed,
-        verdict=receipt and receipt.verdict,
-        receipt=receipt and receipt.id,
+        verdict=receipt.verdict if receipt else None,
+        receipt=receipt.id if receipt else None,
     )
 
 

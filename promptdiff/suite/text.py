@@ -29,5 +29,6 @@ def split_frontmatter(text: str) -> tuple[str, str]:
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     spellings = {name.lower(): name for name in known}
-    nearest = get_close_matches(word.lower(), spellings, n=1)
+    nearest = get_close_matches(word.lower(), spellings)
+    nearest.sort(key=lambda name: sorted(name) != sorted(word.lower()))  # swapped letters first
     return f' Did you mean "{spellings[nearest[0]]}"?' if nearest else ""

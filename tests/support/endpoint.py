@@ -201,6 +201,8 @@ def _read(stream):
         headers[name] = f"{headers[name]}, {value}" if name in headers else value
     length = int(headers.get("content-length", 0))
     body = stream.read(length)
+    if first.startswith(b"GET "):
+        return Request(first.split()[1].decode(), headers, None)
     if not body or len(body) < length:  # the client was killed while sending
         return None
     return Request(first.split()[1].decode(), headers, json.loads(body))

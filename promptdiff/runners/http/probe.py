@@ -1,4 +1,4 @@
-"""Asks an endpoint for its list of models, which costs nothing, to see whether calls would get in."""
+"""Asks an endpoint for its models, which costs nothing, to see whether calls would get in."""
 
 from collections.abc import Mapping
 
@@ -14,8 +14,7 @@ def obstacle(
     runner: str, base_url: str | None, key: str | None, headers: Mapping[str, str]
 ) -> str | None:
     if runner == "anthropic":
-        url = url_under(base_url or anthropic.DEFAULT_BASE_URL, "/v1/models")
-        url = url.copy_with(path=url.path.replace("/v1/v1/", "/v1/"))
+        url = url_under(base_url or anthropic.DEFAULT_BASE_URL, "/models", version="/v1")
         access = {"anthropic-version": anthropic.API_VERSION} | ({"x-api-key": key} if key else {})
     else:
         url = url_under(base_url or openai.DEFAULT_BASE_URL, "/models")

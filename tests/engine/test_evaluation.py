@@ -1,0 +1,250 @@
+import itertools
+import random
+import threading
+import time
+
+import pytest
+
+from promptdiff.engine import caller
+from promptdiff.errors import Refusal
+from tests.support.endpoint import Answer, Endpoint
+from tests.support.evaluations import evaluate
+from tests.support.project import obedient, scenario
+
+ONE = [scenario("refund")]
+CENT_A_CALL = {"scripted": {"input": 1000, "output": 0}}
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(caller, "FIRST_PAUSE_S", 0.002)
+
+
+def test_repeats_are_different_samples_and_more_runs_buy_only_the_difference(folder, model):
+    numbers = itertools.count()
+    model.script = lambda request: f"right {next(numbers)}"
+    assert evaluate(folder, scenarios=ONE, runs=3).calls == 6
+    more = evaluate(folder, scenarios=ONE, runs=5)
+    assert (more.calls, more.cached_calls) == (4, 6)
+    assert len(more.scenarios[0].proposed.outputs) == 5
+
+
+@pytest.mark.parametrize(
+    ("keys", "calls"),
+    [
+        ({"requestParams": {"temperature": 0.1}}, 10),
+        ({"model": "other"}, 10),
+        ({"timeoutMs": 9000, "concurrency": 2, "headers": {"x": "y"}, "name": "n"}, 0),
+        (
+            {
+                "scenarios": [
+                    scenario("refund", grader={"type": "text", "contains": "is"}) | {"name": "x"}
+                ]
+            },
+            0,
+        ),
+    ],
+)
+def test_only_what_can_change_an_answer_misses_the_cache(folder, keys, calls):
+    evaluate(folder, scenarios=ONE)
+    assert evaluate(folder, **{"scenarios": ONE} | keys).calls == calls
+
+
+def test_a_seed_is_offset_so_that_repeats_are_independent(folder, model):
+    evaluate(folder, scenarios=ONE, runs=3, requestParams={"seed": 7, "model": "ignored"})
+    assert sorted(request.body["seed"] for request in model.requests) == [7, 7, 8, 8, 9, 9]
+    assert {request.body["model"] for request in model.requests} == {"scripted"}
+
+
+def test_the_arms_are_interleaved(folder, model):
+    evaluate(folder, concurrency=1)
+    assert ["kind" in request.system for request in model.requests] == [False, True] * 15
+
+
+def test_a_rerun_calls_only_what_errored(folder, model):
+    model.script = lambda r: Answer("too long", status=400) if "login" in r.user else obedient(r)
+    result = evaluate(folder)
+    assert (result.verdict, result.calls, result.scenarios[1].proposed.unscored) == (
+        "incomplete",
+        20,
+        5,
+    )
+    assert "too long" in result.errors[0]
+    model.script = obedient
+    assert (evaluate(folder).calls, folder.calls()) == (10, 40)
+
+
+@pytest.mark.parametrize("retries", [0, 2])
+def test_retries_is_how_often_a_call_is_tried_again(folder, model, retries):
+    model.script = lambda request: Answer(status=503)
+    assert evaluate(folder, scenarios=ONE, retries=retries, runs=1).verdict == "incomplete"
+    assert folder.calls() == 2 * (1 + retries)
+
+
+def test_retry_after_is_honoured_and_is_no_part_of_latency(folder, model):
+    arrivals = []
+
+    def script(request):
+        arrivals.append(time.monotonic())
+        return Answer(status=429, headers={"retry-after": "1"}) if len(arrivals) == 1 else "right"
+
+    model.script = script
+    result = evaluate(folder, scenarios=ONE, concurrency=1, runs=1)
+    assert arrivals[1] - arrivals[0] >= 1
+    assert result.scenarios[0].baseline.mean_latency_ms < (arrivals[1] - arrivals[0]) * 1000
+
+
+def test_with_a_fifth_of_replies_broken_it_completes_and_counts_no_error(folder, model):
+    chance, faults = (
+        random.Random(1),
+        [Answer(status=429), Answer(status=500), Answer(reset=True), Answer("late", delay=5)],
+    )
+    model.script = lambda request: chance.choice(faults) if chance.random() < 0.2 else "right"
+    result = evaluate(folder, runs=12, retries=20, timeoutMs=400)
+    assert (result.verdict, result.calls) == ("pass", 72)
+    assert {
+        (s.baseline.passes, s.proposed.passes, s.proposed.total_runs) for s in result.scenarios
+    } == {(12, 12, 12)}
+    assert len(model.requests) > 72
+
+
+def test_it_backs_off_to_what_the_endpoint_allows_and_recovers(folder, model):
+    slots, served = threading.Semaphore(2), itertools.count()
+
+    def script(request):
+        if len(model.requests) > 60:
+            return Answer("right", delay=0.03)
+        if not slots.acquire(blocking=False):
+            return Answer(status=429)
+        time.sleep(0.01)
+        slots.release()
+        if next(served) > 20:
+            model.peak = 0
+        return "right"
+
+    model.script = script
+    assert evaluate(folder, runs=25, retries=5).verdict == "pass"
+    assert len(model.requests) < 150 + 40
+    assert model.peak > 8
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        Answer(status=401),
+        Answer(status=429, body={"error": {"code": "insufficient_quota"}}),
+        Answer(status=400),
+    ],
+)
+def test_an_error_that_will_hit_every_call_stops_the_job(folder, model, answer):
+    model.script = lambda request: answer
+    assert evaluate(folder, runs=200).verdict == "incomplete"
+    assert folder.calls() < 40
+
+
+def test_the_total_budget_is_overshot_by_no_more_than_the_calls_in_flight(folder):
+    keys = {"pricing": CENT_A_CALL, "concurrency": 4, "maxTotalUsd": 0.195}
+    stopped = evaluate(folder, **keys)
+    assert stopped.verdict == "incomplete"
+    assert "Raise maxTotalUsd" in stopped.errors[0]
+    assert 20 <= folder.calls() == stopped.calls <= 23
+    assert evaluate(folder, **keys).calls == 30 - stopped.calls
+
+
+def test_a_budget_that_ends_with_doubt_open_is_not_a_pass(folder, model):
+    flips = itertools.cycle(["wrong", "wrong", "right"])
+    model.script = lambda request: next(flips) if "kind" in request.system else "right"
+    result = evaluate(folder, scenarios=ONE, pricing=CENT_A_CALL, concurrency=1, maxTotalUsd=0.095)
+    assert (result.verdict, result.calls) == ("incomplete", 10)
+
+
+def test_a_call_over_its_own_budget_is_an_error_and_is_not_retried(folder):
+    result = evaluate(folder, scenarios=ONE, runs=1, pricing=CENT_A_CALL, maxBudgetUsd=0.001)
+    assert "over the maxBudgetUsd of $0.001" in result.errors[0]
+    assert (folder.calls(), result.cost_usd) == (2, pytest.approx(0.02))
+
+
+def test_prices_come_from_the_suite_or_from_the_known_models(folder, model):
+    usage = {
+        "prompt_tokens": 3000,
+        "completion_tokens": 1000,
+        "prompt_tokens_details": {"cached_tokens": 2000},
+    }
+    model.script = lambda request: Answer("right", usage=usage)
+    known = evaluate(folder, scenarios=ONE, runs=1, model="gpt-4o-mini")
+    assert known.metrics["cost_per_run"].after == pytest.approx((150 + 150 + 600) / 1e6)
+    pricing = {"gpt-4o-mini": {"input": 1, "output": 2, "cachedInput": 0.5}}
+    listed = evaluate(folder, scenarios=ONE, runs=1, model="gpt-4o-mini", pricing=pricing)
+    assert (listed.calls, listed.metrics["cost_per_run"].before) == (0, pytest.approx(0.004))
+
+
+def test_cost_never_drops_out_silently(folder, model):
+    with pytest.raises(Refusal, match="No price is known for scripted"):
+        evaluate(folder, baseUrl="https://models.example.invalid/v1")
+    with pytest.raises(Refusal, match="`pricing` has no entry for scripted"):
+        evaluate(folder, pricing={"other": {"input": 1, "output": 1}})
+    model.script = lambda request: Answer("right", usage=None)
+    assert "has no `usage`" in evaluate(folder, pricing=CENT_A_CALL).errors[0]
+
+
+def test_a_baseline_from_a_model_that_was_replaced_is_measured_again(folder, model):
+    model.script = lambda request: Answer("right", model="spring")
+    evaluate(folder)
+    model.script = lambda request: Answer("wrong", model="autumn")
+    result = evaluate(folder, "Be quick.")
+    assert (result.verdict, result.calls, result.baseline.reported_models) == (
+        "pass",
+        30,
+        ("autumn",),
+    )
+    assert "came from spring" in result.notes[0]
+    assert evaluate(folder, "Be quick.").calls == 0
+
+
+def test_a_slower_endpoint_is_not_blamed_on_the_edit(folder, model):
+    gate = {"p95_latency_ms": {"tolerance": 250}}
+    evaluate(folder, gate=gate)
+    folder.calls()
+    model.script = lambda request: Answer("right", delay=0.6)
+    assert evaluate(folder, "Be quick.", gate=gate).verdict == "pass"
+    assert any("quick" not in request.system for request in model.requests)
+    assert evaluate(folder, "Be quick.", gate=gate).calls == 0
+
+
+def test_a_scenario_that_the_edit_does_not_reach_is_drawn_once(folder):
+    pinned = scenario("login", render={"vars": {"tone": "its own"}})
+    folder.write("prompts/a.md", "{{tone}}")
+    result = evaluate(
+        folder, "its own", baselineSkills=["a.md"], scenarios=[pinned, scenario("refund")]
+    )
+    assert result.calls == 5 + 10
+
+
+def test_credentials_go_only_to_their_own_endpoint(folder, model, monkeypatch):
+    monkeypatch.setenv("A_KEY", "key-a")
+    monkeypatch.setenv("B_KEY", "key-b")
+    with Endpoint(obedient) as other:
+        evaluate(
+            folder,
+            apiKeyEnv="A_KEY",
+            headers={"x-team": "t-${A_KEY}"},
+            baseline={"baseUrl": other.url, "apiKeyEnv": "B_KEY"},
+        )
+    assert {request.headers["authorization"] for request in other.requests} == {"Bearer key-b"}
+    assert {request.headers["x-team"] for request in model.requests} == {"t-key-a"}
+
+
+def test_the_function_loop_ends_at_max_turns(folder, model):
+    model.script = lambda request: Answer(tool_calls=[("again", {})])
+    looping = scenario("a", toolResults={"again": "once more"}, maxTurns=3, runs=1)
+    result = evaluate(folder, scenarios=[looping], pricing=CENT_A_CALL)
+    (output,) = result.scenarios[0].proposed.outputs
+    assert (len(output.tool_calls), output.truncated, result.calls) == (3, "maxTurns (3)", 6)
+    assert result.metrics["cost_per_run"].after == pytest.approx(0.03)
+
+
+def test_a_command_grade_is_cached_with_its_sample(folder, tmp_path):
+    grader = {"type": "command", "command": f'cat "$PROMPTDIFF_OUTPUT_FILE" >> {tmp_path}/seen'}
+    for _ in range(2):
+        evaluate(folder, mode="text", runs=2, scenarios=[scenario("a", grader=grader)])
+    assert (tmp_path / "seen").read_text() == "a is right" * 4

@@ -1,0 +1,51 @@
+import pytest
+
+
+def add_hook(project, path, body, shebang="#!/bin/sh"):
+    project.write(path, f"{shebang}\n{body}\n").chmod(0o755)
+
+
+@pytest.mark.parametrize("shebang", ["#!/bin/sh", "#!/usr/bin/env bash"])
+def test_an_existing_hook_runs_first_under_its_own_name_and_is_restored(project, shebang):
+    add_hook(project, ".git/hooks/pre-commit", 'echo "I am ${0##*/}"; [ ! -e veto ]', shebang)
+    original = project.read(".git/hooks/pre-commit")
+    project.promptdiff("install")
+    project.promptdiff("install")
+    project.write("a.txt", "a")
+    assert project.commit().stderr == "I am pre-commit\n"
+    project.write("veto", "")
+    project.edit("Be kind.")
+    project.commit(code=1)
+    assert project.calls() == 0
+
+    project.promptdiff("uninstall")
+    assert project.read(".git/hooks/pre-commit") == original
+    hooks = (project.path / ".git/hooks").iterdir()
+    assert [hook.name for hook in hooks if hook.suffix != ".sample"] == ["pre-commit"]
+
+
+def test_an_existing_push_hook_gets_the_same_input(project, remote):
+    project.promptdiff("uninstall")
+    body = "import sys; print(sys.argv[1], sys.stdin.read().split()[::2], file=sys.stderr)"
+    add_hook(project, ".git/hooks/pre-push", body, "#!/usr/bin/env python")
+    project.promptdiff("install")
+    project.edit("Be kind.")
+    project.save()
+    refused = project.git("push", code=1)
+    assert "origin ['refs/heads/main', 'refs/heads/main']" in refused.text
+    assert "No receipt" in refused.text
+
+
+def test_hooks_go_where_core_hookspath_says(project):
+    project.git("config", "core.hooksPath", "my hooks")
+    project.promptdiff("install", cwd="prompts")
+    assert (project.path / "my hooks/pre-push").is_file()
+    project.edit("oops: [", "prompts/triage.promptdiff.yaml")
+    assert "not valid YAML" in project.commit(code=1).text
+
+
+def test_a_saved_hook_is_never_overwritten(hooked):
+    add_hook(hooked, ".git/hooks/pre-push.before-promptdiff", "echo old")
+    add_hook(hooked, ".git/hooks/pre-push", "echo new")
+    assert "are different hooks" in hooked.promptdiff("install", code=2).text
+    assert "old" in hooked.read(".git/hooks/pre-push.before-promptdiff")

@@ -1,0 +1,44 @@
+import pytest
+
+from promptdiff.errors import Refusal
+from tests.support.evaluations import job_of
+from tests.support.project import SUITE
+
+
+def scenarios_of(folder, name, content):
+    folder.write(f"prompts/{name}", content)
+    grader = {"type": "text", "equals": "{{want}}"}
+    folder.suite(scenarios=[{"dataset": name, "prompt": "{{ticket}}", "grader": grader}])
+    return job_of(folder.path / SUITE).scenarios
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("c.csv", '\ufeffName;Ticket;WANT\r\n\r\na;"x, ""y""\r\n{{z}}";1\r\n;;\r\n'),
+        ("c.csv", 'sep=;\nname; ticket ;want;\na;"x, ""y""\n{{z}}";1;\n'),
+        ("c.tsv", 'name\tticket\twant\na\t"x, ""y""\n{{z}}"\t1'),
+        ("c.jsonl", '{"name": "a", "ticket": "x, \\"y\\"\\n{{z}}", "want": 1}\r\n\r\n'),
+    ],
+)
+def test_a_file_as_it_is_really_saved_equals_a_clean_one(folder, name, content):
+    clean = scenarios_of(folder, "clean.csv", 'name,ticket,want\na,"x, ""y""\n{{z}}",1\n')
+    assert clean[0].proposed.messages[0]["content"] == 'x, "y"\n{{z}}'
+    assert scenarios_of(folder, name, content) == clean
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("c.csv", "ticket,want\na,b\nc,d,e\n", "c.csv, line 3: the row has 3 cells"),
+        ("c.csv", 'ticket,want\n"open,b\n', "c.csv, line 2"),
+        ("c.csv", "ticket,Ticket\na,b\n", "two columns"),
+        ("c.csv", "ticket,want\n", "has no rows"),
+        ("c.csv", "tikcet,want\na,b\n", 'Did you mean "tikcet"'),
+        ("c.csv", "ticket,want\né,b\n".encode("cp1252"), r"not UTF-8 text \(line 2\)"),
+        ("c.jsonl", '{"ticket": "a"}\n[1]\n', "c.jsonl, line 2"),
+    ],
+)
+def test_a_malformed_dataset_names_the_place(folder, name, content, message):
+    with pytest.raises(Refusal, match=message):
+        scenarios_of(folder, name, content)

@@ -1,0 +1,162 @@
+import re
+
+import pytest
+
+from promptdiff import limits
+from promptdiff.errors import Refusal
+from tests.support.evaluations import job_of, parts_of
+from tests.support.project import PROMPT, SUITE, scenario
+
+HEAD = "agent: triage.md\nmodel: m\n"
+GRADER = "grader: {type: text, contains: x}\n"
+
+
+def request_of(folder):
+    job = job_of(folder.path / SUITE)
+    request = job.scenarios[0].proposed
+    return job.blobs[request.system].decode(), request.messages[-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        (HEAD, "has no scenarios"),
+        (f"{HEAD}prompt: hi\n", "needs a `grader`"),
+        (f"agent: triage.md\nprompt: hi\n{GRADER}", "`model` is missing"),
+        (f"{HEAD}model: n\n", 'line 3: the key "model" is given twice'),
+        (f"{HEAD}prompt: Order #123 is late\n{GRADER}", "cuts the prompt short"),
+        (f"{HEAD}prompt: {{{{name}}}}\n", "needs quotes"),
+        (f"{HEAD}scenarios:\n\t- name: a\n", "spaces, not tabs"),
+        (f"{HEAD}<<<<<<< HEAD\nruns: 1\n=======\n", "conflict markers"),
+        (f"{HEAD}runs: many\n", "runs: expected a whole number"),
+        (f"{HEAD}runs: {limits.RUNS + 1}\n", "runs: expected a whole number <= 1000"),
+        (f"{HEAD}runner: opneai\n", 'Did you mean "openai"?'),
+        (f"{HEAD}prompt: hi\ngrader: {{type: jsn}}\n", 'Did you mean "json"?'),
+        (f"{HEAD}prompt: hi\n{GRADER}images: triage.md\n", "is not an image"),
+        (f"{HEAD}prompt: hi\n{GRADER}gate: {{cost_per_run: {{tolerance: $1}}}}\n", "percentage"),
+        (
+            f"{HEAD}{GRADER}scenarios: [{{name: a, prompt: x}}, {{name: a, prompt: y}}]",
+            'two scenarios are named "a"',
+        ),
+        (f"{HEAD}{GRADER}scenarios: [{{messages: [{{role: bot}}]}}]", "messages[0] needs a `role`"),
+        (f"{HEAD}{GRADER}prompt: hi\nextends: triage.promptdiff.yaml\n", "extends itself"),
+        (f"{HEAD}{GRADER}prompt: hi\nfiles: {{../x: triage.md}}\n", "inside the sandbox"),
+        (
+            f"{HEAD}{GRADER}prompt: hi\ndelivery: install\nrender: {{}}\n",
+            "cannot be used with install",
+        ),
+        (f"{HEAD}{GRADER}prompt: hi\ndelivery: install\ntools: ''\n", "needs tools"),
+        (f"{HEAD}{GRADER}prompt: hi\ntemplate: triage.md\n", "no `input` placeholder"),
+        (f"{HEAD}{GRADER}prompt: 'hi {{{{who}}}}'\nrender: {{}}\n", "nothing is bound to who"),
+        (
+            "x-a: &a [1,1,1,1,1,1,1,1,1,1]\n"
+            + "".join(
+                f"x-{b}: &{b} [{f'*{a},' * 10}]\n"
+                for a, b in zip("abcdefg", "bcdefgh", strict=True)
+            ),
+            "expands to more than",
+        ),
+    ],
+)
+def test_a_bad_suite_is_refused_with_its_file_and_the_cause(folder, text, message):
+    folder.write(SUITE, text)
+    with pytest.raises(Refusal, match=f"triage.promptdiff.yaml.*{re.escape(message)}"):
+        job_of(folder.path / SUITE)
+
+
+def test_plain_yaml_words_stay_text_where_text_is_wanted(folder):
+    folder.write(
+        SUITE, f"{HEAD}prompt: no\ngrader: {{type: text, contains: [yes, 1.10, 007]}}\n_note: x\n"
+    )
+    (found,) = job_of(folder.path / SUITE).scenarios
+    assert (found.name, found.proposed.messages[0]["content"]) == ("triage", "no")
+    assert found.checks[0].contains == ("yes", "1.10", "007")
+
+
+def test_a_bom_crlf_and_frontmatter_change_no_request(folder):
+    folder.write(PROMPT, "\ufeff---\r\nname: x\r\n---\r\n\r\nOne\r\nTwo\r\n")
+    folder.write("prompts/skill/SKILL.md", "---\nname: y\n---\nThree\n")
+    folder.suite(skills=["skill"])
+    assert request_of(folder)[0] == "One\nTwo\n\nThree"
+
+
+def test_a_prompt_in_another_encoding_is_refused(folder):
+    folder.write(PROMPT, "Grüße".encode("utf-16"))
+    with pytest.raises(Refusal, match="Save it as UTF-8"):
+        request_of(folder)
+
+
+def test_bindings_are_files_or_literals_and_the_scenarios_win(folder):
+    folder.write(PROMPT, "{{a}} {{ b }} {{c}} {{d.e-f}}")
+    folder.write("prompts/a.txt", "file {{b}}")
+    folder.write("prompts/user.md", "<{{input}}> {{b}}")
+    bindings = {"a": "a.txt", "b": "top", "c": {"text": "a.txt"}, "d.e-f": "missing.md"}
+    own = scenario("s", prompt="{{b}}", render={"vars": {"b": "own"}})
+    folder.suite(render={"vars": bindings}, template="user.md", scenarios=[own])
+    assert request_of(folder) == ("file {{b}} own a.txt missing.md", "<own> own")
+    assert "looks like a path" in job_of(folder.path / SUITE).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "selector"),
+    [
+        ("c.yaml", "messages:\n- content: |-\n    Be kind.\n", "messages[0].content"),
+        ("c.json", '{"a b": {"c": "Be kind."}}', '["a b"].c'),
+        ("c.toml", '[bot]\nsystem = "Be kind."', "bot.system"),
+        ("c.py", 'raise SystemExit\nS: str = "Be " "kind."', "S"),
+        ("c.py", 'class P:\n    S = {"en": "Be kind."}', "P.S.en"),
+    ],
+)
+def test_a_selector_picks_one_value(folder, file, text, selector):
+    folder.write(f"prompts/{file}", text)
+    folder.suite(agent=f"{file}#{selector}")
+    assert request_of(folder)[0] == "Be kind."
+    folder.suite(agent=f"{file}#nope")
+    with pytest.raises(Refusal, match=f"{file}#nope"):
+        request_of(folder)
+
+
+def test_a_python_value_that_needs_running_is_refused(folder):
+    folder.write("prompts/c.py", 'import os\nS = f"Hello {os.getlogin()}"')
+    folder.suite(agent="c.py#S")
+    with pytest.raises(Refusal, match="build"):
+        request_of(folder)
+
+
+def test_an_extended_files_paths_stay_relative_to_it(folder):
+    folder.write("shared/base.yaml", "model: m\nskills: tone.md\nrequestParams: {a: 1, b: 1}\n")
+    folder.write("shared/tone.md", "Tone.")
+    folder.write(
+        SUITE, f"extends: ../shared/base.yaml\nrequestParams: {{b: 2}}\nprompt: hi\n{GRADER}"
+    )
+    assert request_of(folder)[0] == "Tone."
+    assert parts_of(folder.path / SUITE)[-1].params == {"a": 1, "b": 2}
+
+
+def test_two_skills_of_one_name_are_refused_and_a_long_description_is_warned_of(folder):
+    for name in "ab":
+        folder.write(
+            f"prompts/{name}/SKILL.md", f"---\nname: same\ndescription: {'x' * 1025}\n---\n"
+        )
+    folder.suite(delivery="install", skills=["a"])
+    assert "over 1,024 characters" in job_of(folder.path / SUITE).warnings[0]
+    folder.suite(delivery="install", skills=["a", "b/SKILL.md"])
+    with pytest.raises(Refusal, match='both named "same"'):
+        job_of(folder.path / SUITE)
+
+
+@pytest.mark.parametrize(
+    ("limit", "message"),
+    [
+        ("SUITE_BYTES", "Move its cases to a dataset"),
+        ("FILE_BYTES", "for one file"),
+        ("SCENARIOS", "limit of 2 scenarios"),
+        ("SAMPLES", "limit of 2 samples"),
+        ("JOB_BYTES", "prompts, images and folders"),
+    ],
+)
+def test_each_limit_is_a_refusal(folder, monkeypatch, limit, message):
+    monkeypatch.setattr(limits, limit, 2)
+    with pytest.raises(Refusal, match=message):
+        job_of(folder.path / SUITE)
