@@ -20,8 +20,19 @@ email = test@example.invalid
 defaultBranch = main
 """
 
-# Downloaded models are shared with the real home, so that a test never fetches one twice.
+# Downloads are shared with the real home, so that a test never fetches one twice.
 os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
+os.environ.setdefault("UV_CACHE_DIR", os.path.expanduser("~/.cache/uv"))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fail-on-skip", action="store_true", help="count a skipped test as failed")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--fail-on-skip") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture(autouse=True)

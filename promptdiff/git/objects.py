@@ -10,8 +10,7 @@ from typing import TypeVar
 
 import pygit2
 
-from promptdiff.errors import Refusal
-from promptdiff.git.repository import EMPTY_TREE, Repository
+from promptdiff.git.repository import EMPTY_TREE, GitFailure, Repository
 
 T = TypeVar("T", pygit2.Blob, pygit2.Tree, pygit2.Commit)
 
@@ -49,7 +48,7 @@ class Objects:
             self.repository.attempt("cat-file", "-t", str(object_id))
             found = self.store.get(object_id)
         if not isinstance(found, kind):
-            raise Refusal(
+            raise GitFailure(
                 f"This clone lacks the object {object_id}, and git could not fetch it. "
                 "Run `git fetch --refetch --no-filter`."
             )

@@ -21,7 +21,7 @@ class Overlay:
 
     def differences(self, *options: str) -> list[str]:
         trees = self._old.tree, self._new.tree
-        return split_paths(self._new.objects.run("diff-tree", "-rz", *options, *trees))
+        return split_paths(self._new.objects.run("diff-tree", "-r", "-z", *options, *trees))
 
     @cached_property
     def _old_names(self) -> dict[str, str]:

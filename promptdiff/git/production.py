@@ -66,9 +66,9 @@ class Remote:
         head, tips = None, {}
         for line in answer.stdout.decode(errors="replace").splitlines():
             value, _, ref = line.partition("\t")
-            if not value.startswith("ref: "):
+            if ref != "HEAD" and not value.startswith("ref: "):
                 tips[ref.removesuffix("^{}")] = value
-            elif ref == "HEAD":
+            elif ref == "HEAD" and value.startswith("ref: "):
                 head = value.removeprefix("ref: ")
         return Listing(head, tips)
 
@@ -79,14 +79,15 @@ class Remote:
         chosen = any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
         return not ref.startswith("refs/notes/") and (chosen or not patterns)
 
-    def already_has(self, commit: str) -> bool:
-        """Only on a ref that was itself checked on its way in."""
+    def already_has(self, update: Update, commit: str) -> bool:
+        """Only on a ref that was itself checked on its way in, once there is a production."""
+        founding = update.ref == self.production_ref
 
         def reaches(listing: Listing) -> bool:
             checked = [
                 f"^{tip}\n"
                 for ref, tip in listing.tips.items()
-                if ref == self.production_ref or (ref != "HEAD" and self.protects(ref))
+                if founding or ref == self.production_ref or self.protects(ref)
             ]
             walk = ("rev-list", "-1", "--ignore-missing", "--stdin", commit)
             return not self._repository.run(*walk, stdin="".join(checked).encode())

@@ -5,13 +5,13 @@ import subprocess
 from collections.abc import Mapping
 from functools import cached_property
 
-from promptdiff.errors import Refusal
+from promptdiff.errors import PromptdiffError, Refusal
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
 
-class GitFailure(Refusal):
-    pass
+class GitFailure(PromptdiffError):
+    """Not a Refusal: it must never be taken for a fault in a suite, and worked around."""
 
 
 class Repository:

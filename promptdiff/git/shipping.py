@@ -24,7 +24,7 @@ def pushed_sides(objects: Objects, remote: Remote, updates: list[Update]) -> Ite
         commit = update.new and objects.repository.resolve(update.new)
         if not commit or not remote.protects(update.ref):
             continue
-        if update.old is None and remote.already_has(commit):
+        if update.old is None and remote.already_has(update, commit):
             continue
         baseline = remote.baseline(update, commit)
         if (baseline, commit) not in seen:

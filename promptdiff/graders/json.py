@@ -30,7 +30,7 @@ class JsonGrader:
         try:
             value = await paced(lambda: self._value(reply.output), size)
         except _NoValue as failure:
-            return Grade(failures=(str(failure),), schema_valid=False if self._schema else None)
+            return Grade(failures=(str(failure),), schema_valid=False)
         return await paced(lambda: self._grade(value), size)
 
     def _value(self, output: str) -> Any:
@@ -51,7 +51,7 @@ class JsonGrader:
         failures = filter(None, (assertion.failure([value]) for assertion in self._assertions))
         return Grade(
             failures=(*failures, *violations),
-            schema_valid=not violations if self._schema else None,
+            schema_valid=not violations,
         )
 
 

@@ -9,7 +9,7 @@ from promptdiff.errors import Refusal
 from promptdiff.suite.arm import Arm
 from promptdiff.suite.bench import BenchScenario, media_type
 from promptdiff.suite.build import BuiltRequest
-from promptdiff.suite.format import Render
+from promptdiff.suite.format import Mode, Render
 from promptdiff.suite.job import (
     EXECUTABLE_MODE,
     FILE_MODE,
@@ -97,8 +97,7 @@ class RequestWriter:
     def _request(self, scenario: BenchScenario, built: BuiltRequest | None) -> Request:
         arm, keys, cargo = self._arm, scenario.keys, self._cargo
         install = arm.keys.delivery == "install"
-        commanded = any(isinstance(check, CommandCheck) for check in scenario.checks)
-        artifact = (keys.mode or arm.keys.mode or ("artifact" if commanded else "")) == "artifact"
+        artifact = self._mode(scenario) == "artifact"
         usual_tools = "default" if artifact or install else ""
         tools = next(each for each in (keys.tools, arm.keys.tools, usual_tools) if each is not None)
         if install and not tools:
@@ -133,6 +132,15 @@ class RequestWriter:
             mounts=tuple(mounts),
             add_dirs=tuple(map(cargo.folder, (*arm.add_dirs, *scenario.add_dirs))),
         )
+
+    def _mode(self, scenario: BenchScenario) -> Mode:
+        if mode := scenario.keys.mode or self._arm.keys.mode:
+            return mode
+        if not any(isinstance(check, CommandCheck) for check in scenario.checks):
+            return "text"
+        # `mode: text` may have arrived along with the command grader that makes it necessary.
+        inherited = self._proposed.keys.mode if self._arm.keys.runner != "claude-p" else None
+        return inherited or "artifact"
 
     def _system(self, scenario: BenchScenario) -> str:
         shared = scenario.keys.render is None and not scenario.row

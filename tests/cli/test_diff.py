@@ -104,6 +104,18 @@ def test_paths_pick_suites_from_any_folder(project):
     assert "No suite reads nowhere" in project.promptdiff("--", "nowhere", code=2).text
 
 
+def test_a_json_grader_gates_schema_validity_without_a_schema(project, model):
+    model.script = lambda request: (
+        "Billing." if "prose" in request.system else '{"queue": "billing"}'
+    )
+    grader = {"type": "json", "assert": ['queue == "billing"']}
+    project.suite(gate=None, scenarios=[scenario("refund", grader=grader)])
+    project.edit("Be kind.")
+    assert project.report()["suites"][0]["metrics"]["schema_validity"]["after"] == 1
+    project.edit("Answer in prose.")
+    assert project.report(code=1)["suites"][0]["metrics"]["schema_validity"]["verdict"] == "fail"
+
+
 def test_a_dry_run_plans_and_spends_nothing(project):
     project.suite(pricing={"scripted": {"input": 100, "output": 200}})
     project.edit("Be kind.")

@@ -113,8 +113,7 @@ def test_eight_worktrees_commit_at_once_under_one_limit(hooked, model, tmp_path)
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(commit, range(8))) == ["pass", "fail"] * 4
     assert model.peak <= 16
-    baseline = [r for r in model.requests if r.system.endswith("guess.") and "refund" in r.user]
-    assert len(baseline) == 5
+    assert hooked.calls() == hooked.promptdiff("cache", "stats", "--json").json["samples"]
 
 
 def test_clients_keep_their_own_keys_and_no_key_is_written(project, model, home):

@@ -14,7 +14,7 @@ DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 def test_every_assertion_must_hold(grade):
     result = grade(JsonCheck(("a == 1", "a == 2", "a > 5")), '{"a": 1}')
     assert result.failures == ("expected a == 2, found 1", "expected a > 5, found 1")
-    assert result.schema_valid is None
+    assert result.schema_valid is True
 
 
 def test_no_value_fails_the_run_and_the_schema(grade):
