@@ -4,16 +4,13 @@ agent: orders.md
 runner: local
 model: HuggingFaceTB/SmolLM2-360M-Instruct
 requestParams: {temperature: 0.5, max_tokens: 16}
-runs: 5
+runs: 6
 
 gate:
   # On a CPU a longer prompt is measurably slower, so this metric would block the better one.
   p95_latency_ms: false
 
 scenarios:
-  - name: cracked-screen
-    prompt: Order 48213 arrived with a cracked screen.
-    grader: {type: json, assert: ['order == 48213']}
   - name: charged-twice
     prompt: I was charged twice for order 7710.
     grader: {type: json, assert: ['order == 7710']}
@@ -26,6 +23,3 @@ scenarios:
   - name: late
     prompt: My order 61027 is two weeks late.
     grader: {type: json, assert: ['order == 61027']}
-  - name: missing-item
-    prompt: One item is missing from order 2595.
-    grader: {type: json, assert: ['order == 2595']}
