@@ -1,5 +1,6 @@
 """The entry point. It loads almost nothing, since the commit hook comes through here too."""
 
+import gc
 import os
 import sys
 
@@ -7,6 +8,8 @@ from promptdiff.errors import INTERRUPTED, PASSED, REFUSED, UNFINISHED, Promptdi
 
 
 def main() -> int:
+    # Importing makes many objects and no garbage, and a hook's time is mostly imports.
+    gc.set_threshold(100_000)
     words = sys.argv[1:]
     try:
         if words[:2] in (["hook", "pre-commit"], ["hook", "pre-merge-commit"]):
@@ -32,6 +35,8 @@ def main() -> int:
         )
     except Exception as error:
         return _fail(f"This is a bug: {type(error).__name__}. See {_log_crash()}.", UNFINISHED)
+    finally:
+        gc.freeze()  # spares the collector's last pass, at exit
 
 
 def _fail(message: str, code: int) -> int:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 from promptdiff.errors import Refusal
 
@@ -28,6 +27,8 @@ def split_frontmatter(text: str) -> tuple[str, str]:
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
     spellings = {name.lower(): name for name in known}
     nearest = get_close_matches(word.lower(), spellings)
     nearest.sort(key=lambda name: sorted(name) != sorted(word.lower()))  # swapped letters first

@@ -1,0 +1,8 @@
+agent: language.md
+runner: openai
+model: gpt-4o-mini
+runs: 3
+scenarios:
+  - dataset: cases.csv
+    prompt: "{{message}}"
+    grader: {type: text, equals: "{{code}}", ignoreCase: true}

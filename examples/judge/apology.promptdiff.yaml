@@ -1,0 +1,11 @@
+# The judge must be calibrated first, against the model-labelled fixtures in tone.fixtures/.
+# promptdiff prints the command.
+agent: apology.md
+runner: openai
+model: gpt-4o-mini
+grader: {type: judge, rubric: tone.md, runner: openai, model: gpt-4o}
+scenarios:
+  - name: scratched
+    prompt: My new table has a scratch right across the top.
+  - name: late
+    prompt: I waited in all day and nobody came.
