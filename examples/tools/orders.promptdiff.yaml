@@ -13,7 +13,7 @@ scenarios:
   - name: refund-after-asking
     messages:
       - {role: user, content: Order 3384 arrived broken.}
-      - {role: assistant, content: I am sorry. Would you like a refund?}
+      - {role: assistant, content: "I am sorry. Would you like a refund?"}
     prompt: Yes, please.
     toolResults:
       find_order: {status: delivered}

@@ -157,6 +157,13 @@ def test_bash_completes_commands_flags_and_choices(folder, typed, offered):
     assert folder.run("bash", "-c", script).stdout == f"{offered}\n"
 
 
+@pytest.mark.slow
+def test_zsh_completes_too(folder):
+    script = """compdef() { :; }; compadd() { print -l -- "$@"; }; eval "$(promptdiff completion zsh)"
+        words=(promptdiff cache ""); CURRENT=3; _git-promptdiff"""
+    assert {"stats", "prune", "--json"} < set(folder.run("zsh", "-c", script).stdout.split())
+
+
 def test_no_color_beats_force_color(project):
     project.suite(runs=4)
     forced = {**os.environ, "FORCE_COLOR": "1"}
