@@ -46,8 +46,18 @@ def run(arguments: Namespace) -> int:
         waiver=waiver,
         trust=arguments.trust,
         dry_run=arguments.dry_run,
+        flags=_lasting_flags(arguments),
     )
     return destination.report(compare_sides(sides, paths, terms, evaluator))
+
+
+def _lasting_flags(arguments: Namespace) -> tuple[str, ...]:
+    flags = [f"--bypass={name}" for name in arguments.bypass or ()]
+    for name in ("retest", "reason", "jobs", "max_total_usd", "no_daemon"):
+        flag, value = f"--{name.replace('_', '-')}", getattr(arguments, name)
+        if value is not None and value is not False:
+            flags.append(flag if value is True else f"{flag}={value}")
+    return tuple(flags)
 
 
 def compare_sides(sides: Sides, paths: list[str], terms: Terms, evaluator: Evaluator) -> Report:

@@ -98,6 +98,8 @@ def _suite(suite: TrackedSuite, routes: dict[object, Route]) -> str:
 
 def _endpoint(route: Route) -> str:
     runner, url = route.endpoint
+    if route.lacking:
+        raise Refusal(route.lacking)
     if runner == "local":
         require_extra()
         return "the local extra is installed"

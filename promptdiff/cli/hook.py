@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 
 from promptdiff.cli.evaluator import Evaluator
+from promptdiff.cli.failures import explain
 from promptdiff.cli.parsing import Parser
 from promptdiff.cli.reporting import EXIT_CODES, print_report
 from promptdiff.cli.terminal import complain, tell
@@ -30,25 +31,29 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    objects = Objects(Repository())
+    repository = Repository()
+    # A shared core.hooksPath also reaches repositories that promptdiff could not work in.
+    if repository.hash_name != "sha1" and not repository.run("ls-files", "*.promptdiff.*"):
+        return PASSED
     if arguments.name == "pre-push":
-        return _before_push(objects, arguments.given)
-    return _on_server(objects) if arguments.name == "pre-receive" else _before_commit(objects)
+        return _before_push(Objects(repository), arguments.given)
+    if arguments.name == "pre-receive":
+        return _on_server(Objects(repository))
+    return _before_commit(repository)
 
 
-def _before_commit(objects: Objects) -> int:
-    mode = objects.repository.setting("promptdiff.oncommit") or "block"
+def _before_commit(repository: Repository) -> int:
+    mode = repository.setting("promptdiff.oncommit") or "block"
     if mode not in _ON_COMMIT:
         raise Refusal(f'git config promptdiff.onCommit is "{mode}". Use {", ".join(_ON_COMMIT)}.')
     if mode == "off":
         return PASSED
     evaluator = Evaluator()
     try:
-        report = CommitCheck(objects).report(evaluator)
+        report = CommitCheck(Objects(repository)).report(evaluator)
         code = _show(report, evaluator)
-    except PromptdiffError as error:
-        complain(str(error))
-        code = error.exit_code
+    except Exception as error:
+        code = explain(error)
     if code and mode == "warn":
         tell("\nCommitted all the same, since promptdiff.onCommit is warn. A push will check it.")
         return PASSED
@@ -59,14 +64,15 @@ def _before_commit(objects: Objects) -> int:
 
 def _before_push(objects: Objects, given: list[str]) -> int:
     repository = objects.repository
-    remote = Remote(repository, given[0] if given else os.environ.get("PRE_COMMIT_REMOTE_NAME"))
+    name = given[0] if given else os.environ.get("PRE_COMMIT_REMOTE_NAME")
+    remote = Remote(repository, name, asking="always")
     if given:
         lines = (line.rsplit(" ", 3) for line in _stdin_lines())
         updates = [Update(ref, _object(old), _object(new)) for _, new, ref, old in lines]
     else:
         updates = [_update_from_framework(remote)]
     ledger, evaluator = Ledger(objects), Evaluator()
-    check = ShippingCheck(ledger, remote.name, evaluator)
+    check = ShippingCheck(ledger, remote, evaluator)
     codes = [
         _show(check.report(sides), evaluator) for sides in pushed_sides(objects, remote, updates)
     ]
@@ -90,7 +96,7 @@ def _update_from_framework(remote: Remote) -> Update:
     if not ref or not remote.name:
         raise Refusal("This hook runs during `git push`. By hand, use `git promptdiff verify`.")
     new = os.environ.get("PRE_COMMIT_TO_REF") or os.environ.get("PRE_COMMIT_LOCAL_BRANCH")
-    return Update(ref, remote.asked.tips.get(ref), new)
+    return Update(ref, remote.listing.tips.get(ref), new)
 
 
 def _on_server(objects: Objects) -> int:

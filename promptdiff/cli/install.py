@@ -20,7 +20,7 @@ def add_arguments(parser: Parser) -> None:
 def run(arguments: Namespace) -> int:
     repository = Repository()
     folder = hooks_folder(repository)
-    for line in install(folder, ("pre-receive",) if arguments.server else CLIENT_HOOKS):
+    for line in install(repository, ("pre-receive",) if arguments.server else CLIENT_HOOKS):
         say(line)
     if not folder.is_relative_to(Path(repository.objects).parent):
         say(f"They are in {folder} (core.hooksPath), for every repository that uses it.")

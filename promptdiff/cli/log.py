@@ -30,7 +30,11 @@ def run(arguments: Namespace) -> int:
         if not (suites := [suite for suite in suites if selects(path, suite)]):
             raise Refusal(f"No suite in HEAD reads {arguments.path}.")
     ledger = Ledger(objects)
-    histories = (history_of(objects, ledger, suite) for suite in suites)
+    names = [suite.file.name for suite in suites]
+    histories = (
+        history_of(objects, ledger, suite, suite.path if names.count(name) > 1 else name)
+        for suite, name in zip(suites, names, strict=True)
+    )
     entries = [entry for history in histories for entry in islice(history, arguments.max_count)]
     destination.deliver(
         lambda format, color: render_history(entries, format, color=color, width=terminal.width())

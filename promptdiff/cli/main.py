@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 
-from promptdiff.errors import INTERRUPTED, PASSED, REFUSED, UNFINISHED, PromptdiffError
+from promptdiff.errors import INTERRUPTED, PASSED, UNFINISHED
 
 
 def main() -> int:
@@ -23,36 +23,14 @@ def main() -> int:
         sys.stdout.flush()
         return code
     except KeyboardInterrupt:
-        return _fail("Interrupted. Finished samples are kept.", INTERRUPTED)
+        print("promptdiff: Interrupted. Finished samples are kept.", file=sys.stderr)
+        return INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return UNFINISHED
-    except PromptdiffError as error:
-        return _fail(str(error), error.exit_code)
-    except OSError as error:
-        return _fail(
-            f"{error.filename}: {error.strerror}." if error.filename else str(error), REFUSED
-        )
     except Exception as error:
-        return _fail(f"This is a bug: {type(error).__name__}. See {_log_crash()}.", UNFINISHED)
+        from promptdiff.cli.failures import explain
+
+        return explain(error)
     finally:
         gc.freeze()  # spares the collector's last pass, at exit
-
-
-def _fail(message: str, code: int) -> int:
-    from promptdiff.cli.terminal import complain
-
-    complain(message)
-    return code
-
-
-def _log_crash() -> str:
-    import traceback
-
-    from promptdiff.locations import log_folder
-    from promptdiff.processes import without_secrets
-
-    log = log_folder() / "crash.log"
-    log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    log.write_text(without_secrets(traceback.format_exc(), os.environ), errors="replace")
-    return str(log)

@@ -20,6 +20,7 @@ def read_overrides(
 ) -> tuple[Override | None, Override | None, Override | None]:
     """The bypass, the retest and the waiver."""
     waive, reason = getattr(arguments, "waive", False), (arguments.reason or "").strip()
+    reason = reason.encode(errors="replace").decode()
     if not (arguments.bypass or arguments.retest or waive):
         if arguments.reason is not None:
             raise Refusal("--reason goes with --bypass, --retest or --waive.")

@@ -8,7 +8,6 @@ from promptdiff.cli.parsing import Parser
 from promptdiff.cli.terminal import say
 from promptdiff.errors import PASSED, PromptdiffError
 from promptdiff.git.changes import matched
-from promptdiff.git.history import receipt_of
 from promptdiff.git.ledger import Ledger
 from promptdiff.git.objects import Objects
 from promptdiff.git.production import Remote, usual_remote
@@ -73,7 +72,8 @@ def _suite_status(sides: Sides, ledger: Ledger, suite: TrackedSuite) -> SuiteSta
         return SuiteStatus(name=name_from_path(suite.path), path=suite.path, error=str(fault))
     change = matched(sides.baseline.suites, sides.proposed.suites, suite)
     direct = ledger.standing(change.comparison).decisive
-    receipt = direct if change.arm_changed else receipt_of(ledger, change)
+    latest = next(reversed(ledger.decisive_for(suite.arm_digest)), None)
+    receipt = direct if change.arm_changed else latest
     return SuiteStatus(
         name=suite.file.name,
         path=suite.path,
@@ -88,13 +88,14 @@ def _describe(suite: SuiteStatus) -> str:
         return f"broken: {suite.error}"
     state = "edited" if suite.changed else "as in HEAD"
     if suite.receipt:
-        return f"{state}, {suite.verdict} (receipt {suite.receipt})"
+        when = "" if suite.changed else "last evaluated: "
+        return f"{state}, {when}{suite.verdict} ({suite.receipt})"
     return f"{state}, no receipt" + (": run `git promptdiff`" if suite.changed else "")
 
 
 def _push_status(objects: Objects, ledger: Ledger) -> PushStatus:
     """From what this clone knows of the remote: it asks no network."""
-    remote = Remote(objects.repository, usual_remote(objects.repository), offline=True)
+    remote = Remote(objects.repository, usual_remote(objects.repository), asking="never")
     sides = verified_sides(objects, remote, "HEAD", None)
     report = ShippingCheck(ledger, None, None).report(sides)
     refused, due = list(report.notes) if report.verdict == "fail" else [], []
@@ -110,4 +111,4 @@ def _push_status(objects: Objects, ledger: Ledger) -> PushStatus:
                 refused.append(f"{result.name}: {why}")
     if refused:
         return PushStatus("fail", [*refused, "For the next step: git promptdiff verify"])
-    return PushStatus("evaluate", due) if due else PushStatus("pass")
+    return PushStatus("evaluate", due) if due else PushStatus("pass", report.notes)

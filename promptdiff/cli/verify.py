@@ -21,8 +21,8 @@ def run(arguments: Namespace) -> int:
     destination, objects = Destination(arguments), Objects(Repository())
     remote = Remote(objects.repository, usual_remote(objects.repository))
     sides = verified_sides(objects, remote, arguments.revision, arguments.base)
-    report = ShippingCheck(Ledger(objects), remote.name, None).report(sides)
-    if not report.suites and report.verdict == "pass":
+    report = ShippingCheck(Ledger(objects), remote, None).report(sides)
+    if not report.suites and not report.notes and report.verdict == "pass":
         report.notes.append(f"No prompt differs between {report.baseline} and {report.proposed}.")
     if report.verdict != "pass" and remote.name is None and arguments.base is None:
         report.notes.append("There is no remote, so every prompt counts as new. See --base.")

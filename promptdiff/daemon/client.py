@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -22,6 +22,7 @@ from promptdiff.errors import REFUSED, Refusal, Unfinished
 
 START_TIMEOUT_S = 30.0
 STOP_TIMEOUT_S = 10.0
+SILENCE_S = 60.0  # at work, it reports ten times a second
 # The daemon outlives this command and serves others, so it gets no key and no GIT_* variable.
 _INHERITED = ("HOME", "PATH", "LANG", "LC_ALL", "TZ", "PYTHONPATH", "LD_LIBRARY_PATH")
 
@@ -91,12 +92,26 @@ def _holder(lock: Path) -> int | None:
 
 
 def _ask(connection: socket.socket, request: protocol.Request) -> Iterator[protocol.Response]:
-    with suppress(ConnectionError), connection, connection.makefile("rb") as stream:
+    connection.settimeout(SILENCE_S)
+    with (
+        _minding_silence(),
+        suppress(ConnectionError),
+        connection,
+        connection.makefile("rb") as stream,
+    ):
         connection.sendall(protocol.framed(request))
         while len(head := stream.read(protocol.LENGTH.size)) == protocol.LENGTH.size:
             (size,) = protocol.LENGTH.unpack(head)
             if len(body := stream.read(size)) == size:
                 yield msgspec.msgpack.decode(body, type=protocol.Response)
+
+
+@contextmanager
+def _minding_silence() -> Iterator[None]:
+    try:
+        yield
+    except TimeoutError:
+        raise Unfinished("The daemon does not answer. Run `git promptdiff daemon stop`.") from None
 
 
 def _connect() -> socket.socket | None:

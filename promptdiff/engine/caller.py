@@ -44,6 +44,8 @@ class Caller:
 
     async def answer(self, route: Route, call: Call, tool_results: Mapping[str, Any]) -> Reply:
         """Raises RunnerError, or Halted."""
+        if route.lacking:
+            self._halt.stop(route.lacking)
         call = replace(
             call,
             base_url=route.endpoint.url if route.kind.billed_by_token else None,
@@ -128,10 +130,10 @@ class Caller:
                 "fatal",
             )
         if route.tariff and cost > call.max_budget_usd:
-            raise RunnerError(
-                f"A call cost ${cost:.4f}, over the maxBudgetUsd of ${call.max_budget_usd:g}.",
-                "permanent",
-            )
+            # Its like would be paid for and thrown away too.
+            cap = f"the maxBudgetUsd of ${call.max_budget_usd:g}"
+            self._halt.stop(message := f"A call cost ${cost:.4f}, over {cap}. Raise that cap.")
+            raise RunnerError(message, "permanent")
         return reply
 
     def _spend(self, usd: float) -> None:

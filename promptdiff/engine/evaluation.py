@@ -1,10 +1,12 @@
 """One job's evaluation: rounds of samples, until its rules have their answer."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Iterator
 
 from promptdiff.engine.budget import Budget
+from promptdiff.engine.cache import DAY_S
 from promptdiff.engine.caller import Caller
 from promptdiff.engine.drift import Drift
 from promptdiff.engine.halt import Halt, Halted
@@ -14,14 +16,16 @@ from promptdiff.engine.preflight import ClearedJob
 from promptdiff.engine.result import Result
 from promptdiff.engine.rules import rules_for
 from promptdiff.engine.sampler import Sampler
+from promptdiff.engine.samples import key_of
 from promptdiff.engine.scoring import Scorer
 from promptdiff.engine.series import Pair, Series, pairs_of, reported_model
 from promptdiff.engine.shared import Shared
 from promptdiff.engine.tally import tally
-from promptdiff.errors import PromptdiffError
+from promptdiff.errors import PromptdiffError, Refusal
 from promptdiff.gating.evidence import Draw
 from promptdiff.graders.protocol import GraderError
 from promptdiff.runners.protocol import RunnerError
+from promptdiff.suite.reader import within
 
 ERRORS_SHOWN = 5
 
@@ -51,12 +55,19 @@ class Evaluation:
         result = self._result()
         result.scenarios, result.verdict = [], "pass"
         result.plan = plan_of(self._sampler, self._pairs)
+        result.warnings += self._lacking()
         return result
 
+    def check_credentials(self) -> None:
+        if (lacking := self._lacking()) and plan_of(self._sampler, self._pairs).calls_needed:
+            with within(self._job.path):
+                raise Refusal(lacking[0])
+
+    def _lacking(self) -> list[str]:
+        return [route.lacking for route in self._cleared.routes.all() if route.lacking]
+
     async def run(self) -> Result:
-        if self._job.retest:
-            pairs = [*self._pairs, *(pair.side_by_side() for pair in self._pairs)]
-            self._shared.cache.forget(s.key for pair in pairs for s in pair.distinct() if s.key)
+        retest = self._begin_retest() if self._job.retest else None
         rules = rules_for(self._job, self._pairs, self._side_by_side)
         while draws := rules.next_round():
             if not await self._fill(draws):
@@ -66,7 +77,18 @@ class Evaluation:
                 rules = rules_for(self._job, self._pairs, self._side_by_side)
         result = self._result()
         rules.conclude(result)
+        self._shared.cache.forget([retest] if retest else [])
         return result
+
+    def _begin_retest(self) -> bytes:
+        """Leaves a mark until it ends, so that a second try keeps the samples of the first."""
+        cache, pairs = self._shared.cache, [*self._pairs, *(p.side_by_side() for p in self._pairs)]
+        keys = [series.key for pair in pairs for series in pair.distinct() if series.key]
+        mark = key_of("retest", keys)
+        if cache.get(mark, oldest=time.time() - DAY_S) is None:
+            cache.forget(keys)
+            cache.put("mark", mark, 0, b"")
+        return mark
 
     async def _fill(self, draws: list[Draw]) -> bool:
         """Whether every sample that was asked for is now scored."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from promptdiff.engine.order import Order
 from promptdiff.engine.pricing import Tariff, is_local, known_tariff, listed_tariff
@@ -30,6 +30,7 @@ class Route:
     concurrency: int
     tariff: Tariff | None = None
     needs_usage: bool = False
+    lacking: str = ""  # why no call can be made, which matters only if one is needed
     api_key: str | None = field(default=None, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     secrets: tuple[str, ...] = field(default=(), repr=False)
@@ -74,12 +75,14 @@ class Routes:
         access = self._access(target)
         key_variable = access.api_key_env or kind.key_variable or ""
         key = environment.get(key_variable, "").strip()
-        if not key and (access.api_key_env or not (url or access.headers)):
-            self._lacks(key_variable, f"it should hold the key for {target.model}")
         used = [name for value in access.headers.values() for name in _VARIABLE.findall(value)]
-        for name in used:
-            if name not in environment:
-                self._lacks(name, "`headers` needs it")
+        unset = {name: "`headers` needs it" for name in used if name not in environment}
+        if not key and (access.api_key_env or not (url or access.headers)):
+            unset[key_variable] = f"it should hold the key for {target.model}"
+        lacking = [
+            f"The environment variable {name} is not set: {why}." for name, why in unset.items()
+        ]
+        secrets = [key, *(environment.get(name, "").strip() for name in used), *_in_url(url or "")]
         headers = {
             name: _VARIABLE.sub(lambda found: environment.get(found[1], "").strip(), value)
             for name, value in access.headers.items()
@@ -94,7 +97,8 @@ class Routes:
             needs_usage=needs_usage,
             api_key=key or None,
             headers=headers,
-            secrets=tuple(filter(None, [key, *(environment.get(n, "").strip() for n in used)])),
+            secrets=tuple(filter(None, secrets)),
+            lacking=" ".join(lacking),
         )
 
     def _access(self, target: Request | JudgeCheck) -> Access:
@@ -105,12 +109,6 @@ class Routes:
             if (access.runner, access.base_url) == here
         ]
         return matching[0] if matching else Access(runner=target.runner)
-
-    def _lacks(self, variable: str, purpose: str) -> None:
-        message = f"The environment variable {variable} is not set: {purpose}."
-        if not self._order.dry_run:
-            raise Refusal(message)
-        self.warnings[message] = None
 
     def _tariff(self, model: str, endpoint: Endpoint, role: Role) -> tuple[Tariff | None, bool]:
         """Also whether a reply with no token counts is an error."""
@@ -133,6 +131,15 @@ class Routes:
                 )
             self.warnings[f"{model} has no price, so it counts as $0 and no budget holds."] = None
         return None, False
+
+
+def _in_url(url: str) -> list[str]:
+    parts = urlsplit(url)
+    named = parse_qsl(parts.query)
+    return [
+        parts.password or "",
+        *(v for name, v in named if re.search("(?i)key|token|sig|code", name)),
+    ]
 
 
 def _check_url(url: str | None, origin: str | None) -> None:

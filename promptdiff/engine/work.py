@@ -26,9 +26,11 @@ class Work:
             budget = own if order.max_total_usd is None else overall
             cleared = preflight(job, order)
             self._evaluations.append(Evaluation(cleared, order, shared, budget, self.progress))
+        shared.cache.reopen_if_replaced()
+        for evaluation in () if order.dry_run else self._evaluations:
+            evaluation.check_credentials()
 
     async def results(self) -> list[Result]:
-        self._cache.reopen_if_replaced()
         if self._order.dry_run:
             return [evaluation.plan() for evaluation in self._evaluations]
         self._cache.prune(self._retention)

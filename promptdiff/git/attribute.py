@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import shlex
 import tempfile
 
 from promptdiff.git.repository import join_paths, split_paths
@@ -30,7 +29,7 @@ def unclaimed(suites: Suites) -> list[str]:
     claimed = {path for suite in suites.all for path in suite.arm_inputs}
     return [
         f"{path} has the git attribute {ATTRIBUTE}, but no suite tests it. "
-        f"Write one with: git promptdiff init {shlex.quote(path)}"
+        "Write one with `git promptdiff init`."
         for path in _marked(source)
         if not any(up in claimed for up in _with_parents(path))
     ]

@@ -64,11 +64,13 @@ class Survey:
         self.faults: list[Refusal] = []
         self.selected = 0
         self.touched = 0  # selected or not
+        # A suite that is named stands for itself, not also for those that extend it.
+        inputs = set(paths or ()) - {suite.path for suite in new.all}
         for suite in new.all:
             fault = suite.fault(bench=True)
             touched = any(old.source.stamp(p) != new.source.stamp(p) for p in suite.consulted)
             self.touched += touched
-            if paths and not any(selects(path, suite) for path in paths):
+            if paths and suite.path not in paths and not any(selects(p, suite) for p in inputs):
                 continue
             self.selected += 1
             if fault and (touched or _mentions_a_change(suite, overlay)):
@@ -87,8 +89,13 @@ def matched(
     overlay = overlay or Overlay(old.source, new.source)
     in_place = suite.path in old.paths
     earlier = old.at(suite.path) if in_place else _renamed_from(suite, _gone(old, new), overlay)
-    # A baseline that cannot be read must not stand in the way of the commit that mends it.
-    baseline = earlier.arm if earlier and not earlier.fault() else earlier_arm(suite, overlay)
+    if earlier and not earlier.fault():
+        return Change(suite, earlier, earlier.arm, overlay)
+    # A suite that cannot be read must not stand in the way of the commit that mends it. Nor can
+    # it show that the model and its settings are as they were, so the arm is at least measured.
+    baseline = earlier_arm(suite, overlay)
+    if earlier and baseline and baseline.manifest() == suite.arm.manifest():
+        baseline = None
     return Change(suite, earlier, baseline, overlay)
 
 
@@ -100,7 +107,7 @@ def selects(path: str, suite: TrackedSuite) -> bool:
 
 
 def _gone(old: Suites, new: Suites) -> list[TrackedSuite]:
-    missing = set(old.paths) - set(new.paths)
+    missing = set(old.paths) - {suite.path for suite in new.all}
     return [suite for suite in old.all if suite.path in missing] if missing else []
 
 

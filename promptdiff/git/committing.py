@@ -41,7 +41,7 @@ class CommitCheck:
         refresh_watch_list(self._objects, self._staged)
         excused = {change: self._excuse(change) for change in survey.changes}
         due = [change for change, excuse in excused.items() if excuse is None]
-        several = sum(change.arm_changed for change in survey.changes) > 1
+        several = sum(change.arm_changed for change in survey.changes) + len(survey.faults) > 1
         terms = Terms(trust=True, receipts_suffice=True)
         judged = iter(Verdicts(self._sides, self._ledger, terms, several=several).of(due, evaluate))
         results = [excuse or next(judged) for excuse in excused.values()]
@@ -78,7 +78,7 @@ class CommitCheck:
 
     def _production_commits(self) -> Iterator[str | None]:
         with suppress(PromptdiffError):
-            remote = Remote(self._repository, usual_remote(self._repository), offline=True)
+            remote = Remote(self._repository, usual_remote(self._repository), asking="never")
             if tip := remote.production_tip:
                 yield tip
                 yield self._repository.answer("merge-base", "HEAD", tip)

@@ -12,7 +12,9 @@ from promptdiff.git.sides import side_at
 from promptdiff.git.suites import TrackedSuite
 
 
-def history_of(objects: Objects, ledger: Ledger, suite: TrackedSuite) -> Iterator[HistoryEntry]:
+def history_of(
+    objects: Objects, ledger: Ledger, suite: TrackedSuite, label: str
+) -> Iterator[HistoryEntry]:
     """Newest first, following renames of the suite and of its prompts."""
     names, inputs, seen = {suite.path}, {suite.path, *suite.file.extended, *suite.arm_inputs}, set()
     pending = _commits(objects, inputs)
@@ -35,15 +37,16 @@ def history_of(objects: Objects, ledger: Ledger, suite: TrackedSuite) -> Iterato
                 date=date,
                 author=author,
                 subject=subject,
-                suite=suite.file.name,
+                suite=label,
                 verdict="none",
             )
             yield _with_receipt(entry, receipt_of(ledger, changes[0]))
 
 
 def receipt_of(ledger: Ledger, change: Change) -> Receipt | None:
-    """After a squash or a rebase, the arm's receipt is against another baseline."""
-    others = ledger.decisive_for(change.suite.arm_digest)
+    """On any bench, since the tests may have been amended, but never against another baseline."""
+    receipts = ledger.decisive_for(change.suite.arm_digest)
+    others = [each for each in receipts if each.baseline_digest == change.baseline_digest]
     return ledger.standing(change.comparison).decisive or next(reversed(others), None)
 
 

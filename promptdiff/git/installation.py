@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,7 +27,10 @@ def installed_at(folder: Path, name: str) -> Path | None:
     return next((hook for hook in places if hook.is_file() and MARKER in hook.read_bytes()), None)
 
 
-def install(folder: Path, names: tuple[str, ...]) -> Iterator[str]:
+def install(repository: Repository, names: tuple[str, ...]) -> Iterator[str]:
+    folder = hooks_folder(repository)
+    # Hooks that get committed must hold no path of this machine's.
+    python = "" if repository.answer("ls-files", "--", str(folder)) else sys.executable
     if folder.exists() and not folder.is_dir():
         raise Refusal(f"core.hooksPath is {folder}, which turns hooks off. Unset it first.")
     for name in names:
@@ -41,13 +45,14 @@ def install(folder: Path, names: tuple[str, ...]) -> Iterator[str]:
         if kept:
             (folder / name).replace(folder / f"{name}{SAVED}")
         hook = hook or folder / name
-        shim = _shim().replace("@HOOK@", name).replace("@PYTHON@", shlex.quote(sys.executable))
+        shim = _shim().replace("@HOOK@", name).replace("@PYTHON@", shlex.quote(python))
         hook.write_bytes(os.fsencode(shim))
         hook.chmod(0o755)
         yield f"Installed {name}" + (", after the hook that was there." if kept else ".")
 
 
 def uninstall(folder: Path, names: tuple[str, ...]) -> Iterator[str]:
+    shutil.rmtree(f"{folder}{SAVED}", ignore_errors=True)  # the shim's folder of links
     for name in names:
         if hook := installed_at(folder, name):
             saved = folder / f"{name}{SAVED}"

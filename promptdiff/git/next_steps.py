@@ -16,9 +16,10 @@ class NextSteps:
         self._change = change
         self._one_of_several = one_of_several
 
-    def after(self, result: Result) -> list[NextStep]:
+    def after(self, result: Result, given: tuple[str, ...] = ()) -> list[NextStep]:
+        """`given` are the flags of the run that is to be tried again."""
         if result.verdict == "incomplete":
-            return [NextStep("Try again", self._command()), self.waiver()]
+            return [NextStep("Try again", self._command(*map(shlex.quote, given))), self.waiver()]
         if result.verdict != "fail":
             return []
         names = dict.fromkeys([*(result.bypass.names if result.bypass else ()), *result.to_excuse])

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import pygit2
 
+from promptdiff.errors import Refusal
 from promptdiff.git.repository import EMPTY_TREE, GitFailure, Repository
 
 T = TypeVar("T", pygit2.Blob, pygit2.Tree, pygit2.Commit)
@@ -21,6 +22,10 @@ def digest(manifest: bytes) -> str:
 
 class Objects:
     def __init__(self, repository: Repository) -> None:
+        if repository.hash_name != "sha1":
+            raise Refusal(
+                f"This repository uses {repository.hash_name} object ids; promptdiff needs sha1."
+            )
         self.repository = repository
         # What git commands need in order to see the objects of the worktree's snapshot.
         self.environment: dict[str, str] = {}

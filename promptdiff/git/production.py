@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from promptdiff.errors import Refusal, Unfinished
 from promptdiff.git.repository import Repository, complaint
@@ -11,6 +11,9 @@ from promptdiff.git.sync import FETCH
 
 BRANCHES = "refs/heads/"
 _USUAL_NAMES = ("refs/heads/main", "refs/heads/master")
+
+
+Asking = Literal["always", "if needed", "never"]
 
 
 class Update(NamedTuple):
@@ -27,10 +30,13 @@ class Listing(NamedTuple):
 class Remote:
     """What the receiving repository has. With no name, that is nothing."""
 
-    def __init__(self, repository: Repository, name: str | None, *, offline: bool = False) -> None:
+    def __init__(
+        self, repository: Repository, name: str | None, asking: Asking = "if needed"
+    ) -> None:
         self.name = name
+        self.news: set[str] = set()  # tips that this clone had not seen before
         self._repository = repository
-        self._offline = offline
+        self._asking = asking
 
     @cached_property
     def production_ref(self) -> str | None:
@@ -47,15 +53,15 @@ class Remote:
 
     @cached_property
     def listing(self) -> Listing:
-        """From the tracking refs if they show production, since that needs no network."""
+        """Tracking refs need no network, but miss a default branch that was renamed."""
         if self.name is None:
             return self._local(BRANCHES) if self._chosen else Listing(None, {})
         tracked = self._local(f"refs/remotes/{self.name}/")
         knows = (self._chosen or tracked.head) in tracked.tips
-        return tracked if knows or self._offline else self.asked
+        enough = self._asking == "never" or (knows and self._asking == "if needed")
+        return tracked if enough else self._ask()
 
-    @cached_property
-    def asked(self) -> Listing:
+    def _ask(self) -> Listing:
         patterns = ("HEAD", "refs/heads/*", "refs/tags/*")
         answer = self._repository.attempt("ls-remote", "--symref", "--", self.name or "", *patterns)
         if answer.returncode:
@@ -82,18 +88,13 @@ class Remote:
     def already_has(self, update: Update, commit: str) -> bool:
         """Only on a ref that was itself checked on its way in, once there is a production."""
         founding = update.ref == self.production_ref
-
-        def reaches(listing: Listing) -> bool:
-            checked = [
-                f"^{tip}\n"
-                for ref, tip in listing.tips.items()
-                if founding or ref == self.production_ref or self.protects(ref)
-            ]
-            walk = ("rev-list", "-1", "--ignore-missing", "--stdin", commit)
-            return not self._repository.run(*walk, stdin="".join(checked).encode())
-
-        # Tracking refs can be stale, so the remote itself must confirm what they suggest.
-        return reaches(self.listing) and (self.name is None or reaches(self.asked))
+        checked = [
+            f"^{tip}\n"
+            for ref, tip in self.listing.tips.items()
+            if founding or ref == self.production_ref or self.protects(ref)
+        ]
+        walk = ("rev-list", "-1", "--ignore-missing", "--stdin", commit)
+        return not self._repository.run(*walk, stdin="".join(checked).encode())
 
     def baseline(self, update: Update, commit: str) -> str | None:
         """None when the remote has no production yet, so that every prompt is new."""
@@ -110,7 +111,8 @@ class Remote:
 
     def fetched(self, commit: str, ref: str) -> str:
         repository = self._repository
-        if not repository.resolve(commit) and self.name and not self._offline:
+        if not repository.resolve(commit) and self.name and self._asking != "never":
+            self.news.add(commit)
             repository.attempt(
                 *(word for word in FETCH if word != "--no-filter"), "--", self.name, ref
             )

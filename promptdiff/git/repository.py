@@ -33,9 +33,7 @@ class Repository:
         answers = os.fsdecode(found.stdout).split("\n")
         if answers[0].startswith("--"):
             raise Refusal("promptdiff needs git 2.31 or later.")
-        self.git_dir, self.objects, self.index, hash_name, inside, self.prefix = answers[:6]
-        if hash_name != "sha1":
-            raise Refusal(f"This repository uses {hash_name} object ids; promptdiff needs sha1.")
+        self.git_dir, self.objects, self.index, self.hash_name, inside, self.prefix = answers[:6]
         self.has_worktree = inside == "true"
         if self.prefix:
             self.root = self.text("rev-parse", "--show-toplevel")
@@ -108,8 +106,8 @@ class Repository:
     @cached_property
     def identity(self) -> str | None:
         """The committer's, since under --amend the author may be someone else."""
-        signature = self.answer("var", "GIT_COMMITTER_IDENT")
-        return signature and signature.rsplit(" ", 2)[0]
+        signature = self.attempt("var", "GIT_COMMITTER_IDENT").stdout.decode(errors="replace")
+        return signature.rsplit(" ", 2)[0] or None
 
     def require_worktree(self) -> None:
         if not self.has_worktree:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from promptdiff.engine.result import Report, Result
-from promptdiff.errors import Unfinished
+from promptdiff.errors import Refusal, Unfinished
 from promptdiff.git.attribute import unclaimed
-from promptdiff.git.changes import Change, Survey
+from promptdiff.git.changes import Change, Survey, matched
 from promptdiff.git.ledger import Ledger
 from promptdiff.git.next_steps import NextSteps
 from promptdiff.git.objects import Objects
@@ -26,7 +26,12 @@ def pushed_sides(objects: Objects, remote: Remote, updates: list[Update]) -> Ite
             continue
         if update.old is None and remote.already_has(update, commit):
             continue
-        baseline = remote.baseline(update, commit)
+        try:
+            baseline = remote.baseline(update, commit)
+        except Refusal:
+            if side_at(objects, commit).suites.paths:
+                raise
+            continue  # gh-pages from a shallow clone, say: it has no prompt to ship
         if (baseline, commit) not in seen:
             seen.add((baseline, commit))
             label = update.ref.removeprefix("refs/heads/").removeprefix("refs/")
@@ -43,8 +48,12 @@ def verified_sides(objects: Objects, remote: Remote, revision: str, base: str | 
         return between(named_side(objects, base), proposed)
     ref = repository.answer("rev-parse", "--symbolic-full-name", revision) or ""
     baseline = remote.baseline(Update(ref, remote.production_tip, commit), commit)
-    if baseline and repository.is_ancestor(commit, baseline):
-        baseline = commit  # a branch that is merely behind ships nothing
+    if baseline and baseline != commit and repository.is_ancestor(commit, baseline):
+        remark = (
+            f"{revision} is behind production, so a plain push ships nothing. "
+            f"To check it as a rollback, add --base {baseline[:12]}."
+        )
+        return between(proposed, proposed)._replace(remarks=(remark,))
     return between(_production(objects, baseline), proposed)
 
 
@@ -65,24 +74,46 @@ def is_due(ledger: Ledger, sides: Sides, change: Change) -> bool:
     return passed and (ran or distrust(at_home, change) is None)
 
 
+def _is_stale(sides: Sides, change: Change) -> bool:
+    """Whether the arm differs only because the baseline has moved on since the two parted."""
+    objects, revisions = (
+        change.suite.source.objects,
+        (sides.baseline.revision, sides.proposed.revision),
+    )
+    parting = objects.repository.answer("merge-base", *filter(None, revisions))
+    if parting is None or parting == sides.baseline.revision:
+        return False
+    then = side_at(objects, parting).suites
+    return not matched(then, sides.proposed.suites, change.suite).arm_changed
+
+
 class ShippingCheck:
     """It only reads receipts unless, as in the push hook, it is given an evaluator."""
 
-    def __init__(self, ledger: Ledger, remote: str | None, evaluate: Evaluator | None) -> None:
+    def __init__(self, ledger: Ledger, remote: Remote | None, evaluate: Evaluator | None) -> None:
         self._ledger = ledger
         self._remote = remote
         self._evaluate = evaluate
+        self._looked = False
         self._notes: list[str] = []
 
     def report(self, sides: Sides) -> Report:
         survey = Survey(sides.baseline.suites, sides.proposed.suites)
         edited = [change for change in survey.changes if change.arm_changed]
-        if not all(self._ledger.standing(change.comparison).ships for change in edited):
+        # A push always looks: a teammate's failure outweighs a pass of ours.
+        if any(self._evaluate or not self._ledger.standing(c.comparison).ships for c in edited):
             self._look_at_remote(sides)
-        several = len(edited) > 1
+        several = len(edited) + len(survey.faults) > 1
         results = {}
         if self._evaluate:
-            due = [change for change in edited if is_due(self._ledger, sides, change)]
+            # Git runs the hook also for a push that it is about to reject with "fetch first".
+            unaware = self._remote is not None and sides.baseline.revision in self._remote.news
+            due = [
+                change
+                for change in edited
+                if is_due(self._ledger, sides, change)
+                and not (unaware and _is_stale(sides, change))
+            ]
             terms = Terms(trust=True, receipts_suffice=True)
             evaluated = Verdicts(sides, self._ledger, terms, several=several).of(
                 due, self._evaluate
@@ -105,12 +136,17 @@ class ShippingCheck:
         else:
             result = unevaluated(change)
             result.verdict, result.next_steps = "fail", steps.without_receipt()
-            result.errors = [self._why_missing(change)]
+            result.errors = [self._why_missing(sides, change)]
         result.prompts, result.bench_changes = prompt_changes(change), change.bench_changes
         result.warnings += standing.problems
         return result
 
-    def _why_missing(self, change: Change) -> str:
+    def _why_missing(self, sides: Sides, change: Change) -> str:
+        if _is_stale(sides, change):
+            return (
+                "Production changed this prompt in commits that this branch lacks: run `git pull`. "
+                "Only a force push would undo that change, and it has no receipt."
+            )
         others = self._ledger.decisive_for(change.suite.arm_digest)
         if not others:
             return "No receipt: this prompt, as it now stands, has not been evaluated."
@@ -120,11 +156,13 @@ class ShippingCheck:
         return f"No receipt against production: this prompt {outcome} against another version."
 
     def _look_at_remote(self, sides: Sides) -> None:
-        remote, self._remote = self._remote, None
-        if remote:
+        if self._looked or not self._remote or not self._remote.name:
+            return
+        self._looked, repository = True, sides.proposed.suites.source.objects.repository
+        # In a fork, the receipts for what was merged upstream are there.
+        upstream = ["upstream"] if repository.setting("remote.upstream.url") else []
+        for name in dict.fromkeys([self._remote.name, *upstream]):
             try:
-                fetch_notes(
-                    sides.proposed.suites.source.objects.repository, self._ledger.notes, remote
-                )
+                fetch_notes(repository, self._ledger.notes, name)
             except Unfinished as error:
                 self._notes.append(str(error))

@@ -22,6 +22,7 @@ class Sides(NamedTuple):
     baseline: Side
     proposed: Side
     arguments: tuple[str, ...]  # that name these sides again
+    remarks: tuple[str, ...] = ()
 
 
 def side_at(objects: Objects, commit: str | None, label: str = "") -> Side:
@@ -88,6 +89,8 @@ def from_top(repository: Repository, written: str) -> str:
 
 def unknown_revision(repository: Repository, name: str) -> Refusal:
     fix = "Put paths after `--`. For the commands, see `git promptdiff help`."
+    if name == "HEAD":
+        return Refusal("There is no commit yet.")
     if repository.is_shallow:
         fix = "This clone is shallow: `git fetch --unshallow --tags` may bring it."
     return Refusal(f'Unknown revision "{name}". {fix}')

@@ -59,11 +59,19 @@ class WorktreeSource(TreeSource):
 
     def __init__(self, objects: Objects) -> None:
         self._index = IndexCopy(objects)
+        unmerged = split_paths(self._index.run("ls-files", "-z", "--unmerged"))
+        self._unmerged = {entry.partition("\t")[2] for entry in unmerged}
         self._index.run("add", "--update")
         listed = split_paths(self._index.run("ls-files", "-z", "--others", "--exclude-standard"))
         self._untracked = sorted(path for path in listed if not path.endswith("/"))
         self._add([path for path in self._untracked if path.endswith(SUITE_SUFFIXES)])
         super().__init__(objects, self._index.tree())
+
+    def read(self, path: str) -> bytes:
+        data = super().read(path)
+        if path in self._unmerged and b"\n>>>>>>> " in data:
+            raise Refusal(f"{path} holds merge conflict markers. Resolve them first.")
+        return data
 
     def _consult(self, path: str) -> None:
         super()._consult(path)

@@ -8,6 +8,7 @@ from promptdiff.git.sides import Sides
 def report_on(sides: Sides, survey: Survey, results: list[Result], unclaimed: list[str]) -> Report:
     report = report_of(results)
     report.baseline, report.proposed = sides.baseline.label, sides.proposed.label
+    report.notes += sides.remarks
     report.notes += [f"Suite removed: {path}" for path in survey.removed]
     report.notes += [f"A suite that this does not touch is broken. {f}" for f in survey.faults]
     report.notes += unclaimed

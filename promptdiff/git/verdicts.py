@@ -1,7 +1,8 @@
 """Gets each changed suite its verdict, and the verdict its receipt."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -34,6 +35,7 @@ class Terms:
     waiver: Override | None = None
     trust: bool = False
     dry_run: bool = False
+    flags: tuple[str, ...] = ()  # those that a second try needs again
     receipts_suffice: bool = False  # as in a hook; asked in person, it looks at the samples again
 
 
@@ -51,7 +53,8 @@ class Verdicts:
             check_bypass(self._terms.bypass.names, scenarios)
         prepared = {change: self._prepare(change) for change in changes}
         jobs = {change: job for change, job in prepared.items() if isinstance(job, Job)}
-        evaluated = dict(zip(jobs, evaluate(list(jobs.values())) if jobs else [], strict=True))
+        with self._offering_waiver(list(jobs)):
+            evaluated = dict(zip(jobs, evaluate(list(jobs.values())) if jobs else [], strict=True))
         results = {
             change: each if isinstance(each, Result) else evaluated[change]
             for change, each in prepared.items()
@@ -78,10 +81,18 @@ class Verdicts:
             return with_outputs(standing)
         if not terms.trust and (refusal := distrust(self._sides, change)):
             raise refusal
-        try:
+        with self._offering_waiver([change]):
             return self._job_if_needed(change)
+
+    @contextmanager
+    def _offering_waiver(self, changes: list[Change]) -> Iterator[None]:
+        try:
+            yield
         except Refusal as refusal:
-            waiver = self._steps(change).waiver().command
+            meant = [each for each in changes if str(refusal).startswith(each.suite.path)]
+            if not meant and len(changes) != 1:
+                raise
+            waiver = self._steps((meant or changes)[0]).waiver().command
             raise Refusal(f"{refusal}\nOr ship it untested, on the record:\n  {waiver}") from None
 
     def _job_if_needed(self, change: Change) -> Job | Result:
@@ -135,7 +146,7 @@ class Verdicts:
                 result.receipt, result.recorded = same[-1].id, same[-1].as_result().recorded
         self._ledger.record(findings)
         for change, result in results.items():
-            result.next_steps = self._steps(change).after(result)
+            result.next_steps = self._steps(change).after(result, self._terms.flags)
         for change, result, standing in outweighed:
             self._let_failure_stand(change, result, standing)
 

@@ -109,7 +109,7 @@ def test_a_json_grader_gates_schema_validity_without_a_schema(project, model):
         "Billing." if "prose" in request.system else '{"queue": "billing"}'
     )
     grader = {"type": "json", "assert": ['queue == "billing"']}
-    project.suite(gate=None, scenarios=[scenario("refund", grader=grader)])
+    project.suite(runs=8, scenarios=[scenario("refund", grader=grader)])
     project.edit("Be kind.")
     assert project.report()["suites"][0]["metrics"]["schema_validity"]["after"] == 1
     project.edit("Answer in prose.")

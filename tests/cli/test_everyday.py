@@ -159,7 +159,8 @@ def test_bash_completes_commands_flags_and_choices(folder, typed, offered):
 
 @pytest.mark.slow
 def test_zsh_completes_too(folder):
-    script = """compdef() { :; }; compadd() { print -l -- "$@"; }; eval "$(promptdiff completion zsh)"
+    script = """compdef() { :; }; compadd() { print -l -- "$@"; }
+        eval "$(promptdiff completion zsh)"
         words=(promptdiff cache ""); CURRENT=3; _git-promptdiff"""
     assert {"stats", "prune", "--json"} < set(folder.run("zsh", "-c", script).stdout.split())
 
