@@ -11,7 +11,7 @@ from promptdiff.cli.evaluator import Evaluator
 from promptdiff.cli.harness import add_model_flags, timestamp
 from promptdiff.cli.parsing import Parser, assignment
 from promptdiff.cli.reporting import writable
-from promptdiff.cli.terminal import say
+from promptdiff.cli.terminal import say, tell
 from promptdiff.engine.samples import judge_params
 from promptdiff.errors import PASSED, Refusal, Unfinished
 from promptdiff.graders.judge import judge_instructions, judged_text, read_verdict
@@ -82,7 +82,10 @@ def _text(path: str) -> str:
 def _fixtures(folder: Path) -> list[tuple[Label, Path]]:
     fixtures = []
     for label in LABELS:
-        files = sorted(file for file in (folder / label).glob("*.md") if file.name[0] != ".")
+        found = sorted((folder / label).glob("[!.]*"))
+        files = [file for file in found if file.suffix.lower() == ".md"]
+        for file in sorted({*found} - {*files}):
+            tell(f"{file} is left out: a fixture is a .md file.")
         if not files:
             raise Refusal(f"{folder / label} holds no .md file. Add an output that should {label}.")
         fixtures += [(label, file) for file in files]

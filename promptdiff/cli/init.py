@@ -1,6 +1,7 @@
 """`git promptdiff init`."""
 
 import os
+import re
 import shlex
 import shutil
 from argparse import Namespace
@@ -64,6 +65,9 @@ def _suite_for(written: str, arguments: Namespace) -> tuple[Path, str]:
     path = Path(file) / SKILL_FILE if os.path.isdir(file) else Path(file)
     if not path.is_file():
         raise Refusal(f"{path} does not exist. Name a file that holds a prompt.")
+    for_agent = path.name in (SKILL_FILE, *starter.INSTRUCTION_FILES)
+    if for_agent and arguments.runner not in (None, "claude-p"):
+        raise Refusal(f"Only Claude Code loads a {path.name}. Leave out --runner.")
     if path.name == SKILL_FILE:
         name = read_skills(reader, [str(path)])[0].name
         text = starter.skill_suite(name, _model(arguments, "claude-p"))
@@ -76,8 +80,8 @@ def _suite_for(written: str, arguments: Namespace) -> tuple[Path, str]:
             arguments, "openai" if arguments.base_url else _available_runner() or "openai"
         )
         within_folder = f"{path.name}#{selector}" if selector else path.name
-        text = starter.prompt_suite(within_folder, reader.template(written).text, model)
-        name = f"{path.stem}-{selector.lower()}" if selector.isidentifier() else path.stem
+        text = starter.prompt_suite(within_folder, reader.template(written), model)
+        name = "-".join([path.stem, *re.findall(r"\w+", selector.lower())])
     return path.with_name(f"{name}.promptdiff.yaml"), text
 
 

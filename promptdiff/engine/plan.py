@@ -36,7 +36,7 @@ def plan_of(sampler: Sampler, pairs: list[Pair]) -> Plan:
             for index in range(scenario.runs):
                 sample = look_up(series.key, index, series.route, guess)
                 for judge in judges:
-                    route = routes.of(judge)
+                    route = routes.of(judge, "judge")
                     read = len(judge.rubric) // CHARACTERS_PER_TOKEN + guess.output
                     key = judge_key(judge, route, sample.id) if sample else None
                     look_up(key, 0, route, Usage(read, GUESSED_OUTPUT_TOKENS // 4))

@@ -3,17 +3,16 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 from promptdiff.engine.order import Order
 from promptdiff.engine.pricing import Tariff, is_local, known_tariff, listed_tariff
 from promptdiff.errors import Refusal
 from promptdiff.runners.registry import RUNNERS, RunnerKind
-from promptdiff.suite.job import Access, Job, JudgeCheck, Request
+from promptdiff.suite.job import Access, Job, JudgeCheck, Request, Role
 from promptdiff.suite.reply import Reply
 
-Role = Literal["baseline", "proposed", "judge"]
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
@@ -53,13 +52,13 @@ class Routes:
         self.warnings: dict[str, None] = {}
         self._job = job
         self._order = order
-        self._routes: dict[tuple[str, str | None, str], Route] = {}
+        self._routes: dict[tuple[str, str | None, str, Role | None], Route] = {}
 
     def all(self) -> list[Route]:
         return list(self._routes.values())
 
-    def of(self, target: Request | JudgeCheck, role: Role = "proposed") -> Route:
-        key = (target.runner, target.base_url, target.model)
+    def of(self, target: Request | JudgeCheck, role: Role) -> Route:
+        key = (target.runner, target.base_url, target.model, self._access(target, role).role)
         if key not in self._routes:
             self._routes[key] = self._route(target, role)
         return self._routes[key]
@@ -72,7 +71,7 @@ class Routes:
         if not kind.billed_by_token:
             return Route(endpoint=endpoint, kind=kind, model=target.model, concurrency=concurrency)
         _check_url(endpoint.url, "baseUrl" if target.base_url else kind.url_variable)
-        access = self._access(target)
+        access = self._access(target, role)
         key_variable = access.api_key_env or kind.key_variable or ""
         key = environment.get(key_variable, "").strip()
         used = [name for value in access.headers.values() for name in _VARIABLE.findall(value)]
@@ -101,14 +100,15 @@ class Routes:
             lacking=" ".join(lacking),
         )
 
-    def _access(self, target: Request | JudgeCheck) -> Access:
+    def _access(self, target: Request | JudgeCheck, role: Role) -> Access:
         here = (target.runner, target.base_url)
         matching = [
             access
             for access in self._job.transport.access
             if (access.runner, access.base_url) == here
         ]
-        return matching[0] if matching else Access(runner=target.runner)
+        own = [access for access in matching if access.role == role]
+        return next(iter(own or matching), Access(runner=target.runner))
 
     def _tariff(self, model: str, endpoint: Endpoint, role: Role) -> tuple[Tariff | None, bool]:
         """Also whether a reply with no token counts is an error."""

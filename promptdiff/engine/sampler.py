@@ -181,7 +181,7 @@ class _Run:
 
     async def _ask_judge(self, judge: JudgeCheck, system: str, text: str) -> str:
         sampler = self._sampler
-        route = sampler.cleared.routes.of(judge)
+        route = sampler.cleared.routes.of(judge, "judge")
 
         async def ask() -> Sample:
             async with AsyncExitStack() as cleanup:

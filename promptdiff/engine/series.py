@@ -82,7 +82,7 @@ def pairs_of(cleared: ClearedJob, drift: Drift) -> list[Pair]:
         arms: dict[ArmName, Series] = {}
         keys = set()
         for arm, request in requests_of(scenario):
-            route = cleared.routes.of(request)
+            route = cleared.routes.of(request, arm)
             keys.add(key := sample_key(scenario, request, route))
             arms[arm] = Series(
                 number, request, route, key if arm in job.cached_arms else None, drift

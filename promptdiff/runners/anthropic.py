@@ -102,7 +102,7 @@ def _tool(function: Function) -> dict[str, Any]:
         "input_schema": {"type": "object", **(function.parameters or {"properties": {}})},
         "strict": function.strict,
     }
-    return {key: value for key, value in tool.items() if value is not None}
+    return {key: value for key, value in tool.items() if value is not None} | function.extra
 
 
 def _conversation(messages: Sequence[Message]) -> tuple[list[Part], list[Message]]:

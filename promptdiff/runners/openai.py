@@ -3,12 +3,13 @@
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from promptdiff.runners.conversation import parse_arguments, with_images
 from promptdiff.runners.http.connections import Connections
 from promptdiff.runners.http.exchange import Exchange, post, url_under
 from promptdiff.runners.protocol import Call, RunnerError
-from promptdiff.suite.job import Message
+from promptdiff.suite.job import Function, Message
 from promptdiff.suite.reply import Reply, ToolCall, Usage
 
 DEFAULT_BASE_URL = "https://api.openai.com/v1"
@@ -80,9 +81,12 @@ def _body(call: Call) -> dict[str, Any]:
     messages = [*system, *with_images(call.messages, call.images)]
     body = {**call.params, "model": call.model, "messages": messages}
     if call.functions:
-        tools = [{"type": "function", "function": function} for function in call.functions]
-        body["tools"] = [*tools, *(call.params.get("tools") or ())]
+        body["tools"] = [*map(_tool, call.functions), *(call.params.get("tools") or ())]
     return body
+
+
+def _tool(function: Function) -> dict[str, Any]:
+    return {"type": "function", "function": replace(function, extra={}), **function.extra}
 
 
 def _reply(exchange: Exchange) -> Reply:

@@ -12,7 +12,7 @@ from promptdiff.suite.build import BuildCommand, read_build
 from promptdiff.suite.format import ArmKeys, From, Render, Suite
 from promptdiff.suite.functions import read_functions
 from promptdiff.suite.job import Access, ArmName, Function
-from promptdiff.suite.manifest import manifest_bytes, stated
+from promptdiff.suite.manifest import in_order, manifest_bytes, stated
 from promptdiff.suite.reader import Reader, within
 from promptdiff.suite.skills import Skill, read_skills, skill_file
 from promptdiff.suite.source import Input, Source
@@ -74,7 +74,7 @@ class Arm:
             files={path: file.content_id for path, file in self.files.items()},
             build=self.build and self.build.identity(),
             render=render and _syntax(render),
-            bindings=self.bindings,
+            bindings=in_order(self.bindings),
             mode=keys.mode,
             tools=keys.tools,
             addDirs=[folder.content_id for folder in self.add_dirs],

@@ -4,10 +4,13 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from promptdiff.errors import Refusal
 from promptdiff.gating import IncomparableEvalError
-from promptdiff.suite.arm import Arm
+from promptdiff.suite.arm import Arm, keys_of_arm
 from promptdiff.suite.bench import Bench
+from promptdiff.suite.cautions import cautions, unread_inputs
 from promptdiff.suite.format import Render
 from promptdiff.suite.job import Access, Job, Kind, Price, Request, Rules, Scenario, Transport
 from promptdiff.suite.reader import within
@@ -46,7 +49,9 @@ def assemble(
             raise
         transport = _transport(source, suite, bench, baseline, proposed)
     arms = [arm for arm in (proposed, baseline) if arm]
-    warnings = [*proposed.warnings, *bench.warnings, *_model_warnings(suite, arms)]
+    warnings = [*proposed.warnings, *bench.warnings, *cautions(suite, bench, arms, after)]
+    if baseline and before == after:
+        warnings += unread_inputs(baseline, proposed, lambda arm: requests_of(arm) == after)
     if baseline and rules != "gate":
         warnings += baseline.warnings
     return Job(
@@ -99,22 +104,40 @@ def _transport(
             model: Price(price.input, price.output, price.cached_input, price.cache_write)
             for model, price in listed.items()
         }
-    judges = [
-        Access(runner=k.runner, base_url=k.base_url, api_key_env=k.api_key_env, headers=k.headers)
-        for k, _ in bench.judges
-        if k.api_key_env or k.headers
-    ]
     return Transport(
         timeout_ms=keys.timeout_ms,
         max_budget_usd=keys.max_budget_usd,
         max_total_usd=keys.max_total_usd,
         retries=keys.retries,
         concurrency=keys.concurrency,
-        access=(proposed.access, *([baseline.access] if baseline else []), *judges),
+        access=tuple(_accesses(suite, bench, baseline, proposed)),
         pricing=pricing,
         sandbox_root=_sandbox_root(source, suite, bench),
         keep_sandbox=keys.sandbox.keep,
     )
+
+
+def _accesses(
+    suite: SuiteFile, bench: Bench, baseline: Arm | None, proposed: Arm
+) -> Iterator[Access]:
+    """At each endpoint, the first serves whoever has none of their own."""
+    yield proposed.access
+    if baseline:
+        # One that only an older revision names may be gone, so it is a last resort.
+        today = keys_of_arm(suite.keys, "baseline")
+        access = baseline.access
+        is_current = (access.api_key_env, access.headers) == (today.api_key_env, today.headers)
+        is_own = is_current and access != proposed.access
+        yield replace(access, role="baseline" if is_own else None)
+    for keys, _ in bench.judges:
+        if keys.api_key_env or keys.headers:
+            yield Access(
+                runner=keys.runner,
+                role="judge",
+                base_url=keys.base_url,
+                api_key_env=keys.api_key_env,
+                headers=keys.headers,
+            )
 
 
 def _sandbox_root(source: Source, suite: SuiteFile, bench: Bench) -> str | None:
@@ -127,10 +150,3 @@ def _sandbox_root(source: Source, suite: SuiteFile, bench: Bench) -> str | None:
         if os.path.commonpath([root, seed_folder]) == seed_folder:
             raise Refusal(f"the sandbox root lies inside the seed {seed.path}. Move it out.")
     return root
-
-
-def _model_warnings(suite: SuiteFile, arms: list[Arm]) -> Iterator[str]:
-    production = suite.keys.production_model
-    for arm in arms:
-        if production and arm.model and arm.model != production:
-            yield f"An arm runs on {arm.model}, not on the production model, {production}."

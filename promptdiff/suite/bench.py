@@ -15,7 +15,7 @@ from promptdiff.suite.conversation import check_messages
 from promptdiff.suite.datasets import read_rows
 from promptdiff.suite.format import Gate, JudgeGrader, ScenarioKeys, Suite
 from promptdiff.suite.job import Check, Kind, Message
-from promptdiff.suite.manifest import manifest_bytes, stated
+from promptdiff.suite.manifest import in_order, manifest_bytes, stated
 from promptdiff.suite.policy import policy_for
 from promptdiff.suite.reader import Reader, within
 from promptdiff.suite.source import Input, Source
@@ -51,17 +51,19 @@ class BenchScenario:
     seed: Input | None
     add_dirs: tuple[Input, ...]
     row: dict[str, Any] = field(default_factory=dict)  # by lower-case heading
+    headings: tuple[str, ...] = ()  # as written
+    row_turns: list[Message] = field(default_factory=list)
 
     def stimulus(self) -> dict[str, Any]:
         """What it puts to the model."""
         return stated(
             prompt=self.prompt and self.prompt.identity,
             messages=self.messages,
-            toolResults=self.keys.tool_results,
+            toolResults=in_order(self.keys.tool_results),
             maxTurns=self.max_turns,
             render=self.keys.render is not None or None,
-            bindings=self.bindings,
-            row=self.row,
+            bindings=in_order(self.bindings),
+            row=in_order(self.row),
             images=[image.content_id for image in self.images],
             seed=self.seed and self.seed.content_id,
             addDirs=[folder.content_id for folder in self.add_dirs],
@@ -205,18 +207,38 @@ def _read_scenario(reader: Reader, suite: Suite, keys: ScenarioKeys, name: str) 
 
 def _rows(reader: Reader, scenario: BenchScenario) -> Iterator[BenchScenario]:
     path, text = reader.text(scenario.keys.dataset or "")
+    names = set()
     for number, written in enumerate(read_rows(text, path), 1):
         row = {heading.lower(): value for heading, value in written.items()}
-        prompt = scenario.prompt
-        if prompt is None and (column := next((c for c in _PROMPT_COLUMNS if c in row), None)):
+        name = " ".join(as_text(row.get("name") or "").split()) or f"{scenario.name}-{number}"
+        if name in names:
+            raise Refusal(f'{path}, row {number}: an earlier row is named "{name}" too.')
+        names.add(name)
+        prompt, turns = scenario.prompt, _turns_in(row, f"{path}, row {number}")
+        column = next((c for c in _PROMPT_COLUMNS if row.get(c) is not None), None)
+        if prompt is None and column and not _is_conversation(row[column]):
             prompt = Template(f"{{{{{column}}}}}", path, {"column": column})
         yield replace(
             scenario,
-            name=" ".join(as_text(row.get("name") or "").split()) or f"{scenario.name}-{number}",
+            name=name,
             prompt=prompt,
             row=row,
+            headings=tuple(written),
+            row_turns=[] if scenario.prompt else turns,
             checks=tuple(for_row(check, written) for check in scenario.checks),
         )
+
+
+def _turns_in(row: dict[str, Any], place: str) -> list[Message]:
+    for column in ("messages", *_PROMPT_COLUMNS):
+        if _is_conversation(row.get(column)):
+            check_messages(turns := deepcopy(row[column]), f"{place}: {column}")
+            return list(turns)
+    return []
+
+
+def _is_conversation(cell: Any) -> bool:
+    return isinstance(cell, list) and any(isinstance(t, dict) and "role" in t for t in cell)
 
 
 def media_type(path: str) -> str:

@@ -14,7 +14,7 @@ from promptdiff import limits
 from promptdiff.errors import Refusal
 from promptdiff.suite.conversation import check_messages
 from promptdiff.suite.format import Build
-from promptdiff.suite.functions import read_functions
+from promptdiff.suite.functions import is_providers_tool, read_functions
 from promptdiff.suite.job import Function, Message
 from promptdiff.suite.reader import Reader
 from promptdiff.suite.source import Source
@@ -46,6 +46,14 @@ class BuildCommand:
         }
         return {"command": self.command, "inputs": inputs}
 
+    def edited_since(self, earlier: "BuildCommand") -> list[str]:
+        return [
+            file
+            for file in self.files
+            if file in earlier.files
+            and earlier.source.content_id(file) != self.source.content_id(file)
+        ]
+
     def requests(
         self, scenarios: Sequence[dict[str, Any]], environment: Mapping[str, str]
     ) -> list[BuiltRequest]:
@@ -74,10 +82,16 @@ class BuildCommand:
                 raise Refusal(f"`{self.command}` printed more than a suite's requests may hold.")
 
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as export:
+            copies = self._export(Path(export))
+            search = [*self._import_roots(copies), environment.get("PYTHONPATH")]
             running = run_process(
                 ["/bin/sh", "-c", self.command],
-                cwd=self._export(Path(export)),
-                environment={**environment, "PROMPTDIFF_CHECKOUT": self._checkout()},
+                cwd=copies[self.folder],
+                environment={
+                    **environment,
+                    "PROMPTDIFF_CHECKOUT": self._checkout(),
+                    "PYTHONPATH": os.pathsep.join(filter(None, search)),
+                },
                 timeout_s=TIMEOUT_S,
                 stdin=stdin,
                 stdout=collect,
@@ -95,7 +109,7 @@ class BuildCommand:
             )
         return bytes(printed)
 
-    def _export(self, export: Path) -> Path:
+    def _export(self, export: Path) -> dict[str, Path]:
         places = {path: self.source.on_disk(path) for path in (self.folder, *self.files)}
         top = os.path.commonpath([self._checkout(), *places.values()])
         copies = {path: export / os.path.relpath(place, top) for path, place in places.items()}
@@ -104,7 +118,23 @@ class BuildCommand:
             copies[file].parent.mkdir(parents=True, exist_ok=True)
             copies[file].write_bytes(self.source.read(file))
             copies[file].chmod(0o755 if self.source.is_executable(file) else 0o644)
-        return copies[self.folder]
+        return copies
+
+    def _import_roots(self, copies: dict[str, Path]) -> list[str]:
+        """Under an editable install, both sides would otherwise import the checkout's package."""
+        roots: dict[str, None] = {}
+        for file in self.files:
+            folder, copy = posixpath.dirname(file), copies[file].parent
+            while file.endswith(".py") and folder.strip("/") and self._is_package(folder):
+                (copy / "__init__.py").touch()
+                folder, copy = posixpath.dirname(folder), copy.parent
+            if copy != copies[file].parent:
+                roots[str(copy)] = None
+        return list(roots)
+
+    def _is_package(self, folder: str) -> bool:
+        inside = self.source.on_disk(folder).startswith(f"{self._checkout()}/")
+        return inside and self.source.kind(posixpath.join(folder, "__init__.py")) == "file"
 
     def _checkout(self) -> str:
         start = Path(self.source.on_disk(self.folder))
@@ -166,17 +196,24 @@ def _request(value: Any, place: str) -> BuiltRequest:
     params = {name: item for name, item in value.items() if item is not None and name != "stream"}
     messages = params.pop("messages")
     check_messages(messages, f"{place}: messages")
-    system = [params.pop("system")] if "system" in params else []
-    while messages and messages[0]["role"] == "system":
-        system.append(messages.pop(0).get("content"))
+    if system := params.pop("system", None):
+        messages.insert(0, {"role": "system", "content": system})
+        check_messages(messages[:1], f"{place}: system")
     model = params.pop("model", None)
-    if not messages or not isinstance(model, str | None):
+    if all(turn["role"] == "system" for turn in messages) or not isinstance(model, str | None):
         raise Refusal(f"{place} needs a user message, and a `model` that is text or left out.")
-    functions = read_functions(params.pop("tools", []), f"{place}: tools")
-    return BuiltRequest("\n\n".join(map(_text, system)), tuple(messages), functions, model, params)
+    tools = params.pop("tools", [])
+    if isinstance(tools, list) and (provided := list(filter(is_providers_tool, tools))):
+        params["tools"], tools = provided, [tool for tool in tools if tool not in provided]
+    functions = read_functions(tools, f"{place}: tools")
+    return BuiltRequest(_take_system(messages), tuple(messages), functions, model, params)
 
 
-def _text(content: Any) -> str:
-    if isinstance(content, list):
-        return "\n\n".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
-    return str(content or "")
+def _take_system(messages: list[Message]) -> str:
+    """Only a lone, plain one. Several, or one with cache_control, are sent as they were printed."""
+    match messages:
+        case [{"role": "system", "content": str(text), **rest}, {"role": role}, *_]:
+            if not rest and role != "system":
+                del messages[0]
+                return text
+    return ""

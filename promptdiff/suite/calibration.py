@@ -54,13 +54,14 @@ def rubric_sha256(text: str) -> str:
 
 
 def require_calibrated(judge: Judge, arm: Access) -> None:
-    """`arm` is how the proposed arm gets in, which a judge at the same endpoint shares."""
+    """`arm` is how the proposed arm gets in, which a judge at the same endpoint may share."""
     if problem := _problem(judge):
         keys, (source, path) = judge.keys, judge.rubric
         command = ["promptdiff", "calibrate", "--rubric", os.path.relpath(source.on_disk(path))]
         command += ["--model", keys.model, "--runner", keys.runner]
         command += ["--base-url", keys.base_url] if keys.base_url else []
-        access = arm if (arm.runner, arm.base_url) == (keys.runner, keys.base_url) else keys
+        beside_arm = (arm.runner, arm.base_url) == (keys.runner, keys.base_url)
+        access = arm if beside_arm and not (keys.api_key_env or keys.headers) else keys
         command += ["--api-key-env", access.api_key_env] if access.api_key_env else []
         for name, value in access.headers.items():
             command += ["--header", f"{name}={value if '${' in value else 'VALUE'}"]

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import inspect
 
 from promptdiff.errors import Refusal
-from promptdiff.suite.documents import Plain, is_comment_key, settled
+from promptdiff.suite.documents import Plain, Tagged, is_comment_key, settled
 from promptdiff.suite.format import Suite
 from promptdiff.suite.text import did_you_mean
 
@@ -62,6 +62,8 @@ class Conformer:
         return keys
 
     def _fit(self, value: Any, wanted: inspect.Type, place: str) -> Any:
+        if isinstance(value, Tagged):
+            raise self._refusal(place, value.problem)
         match wanted:
             case inspect.Metadata():
                 return self._fit_role(value, wanted, place)
@@ -73,6 +75,7 @@ class Conformer:
                 return {
                     key: self._fit(item, wanted.value_type, f"{place}.{key}")
                     for key, item in value.items()
+                    if not _is_comment_among(key, wanted)
                 }
             case inspect.ListType():
                 items = value if isinstance(value, list) else [value]
@@ -123,6 +126,9 @@ class Conformer:
         if role == "binding":
             return self._fit_binding(value)
         fitted = self._fit(value, wanted.type, place)
+        if role == "turn" and isinstance(value, dict) and isinstance(value.get("content"), Plain):
+            typed = str(value["content"])
+            return fitted | {"content": None if fitted["content"] is None else typed}
         if role == "setting":
             return self._move_selectors(fitted)
         return self._move(fitted) if isinstance(fitted, str) and fitted else fitted
@@ -173,6 +179,12 @@ class Conformer:
 
     def _refusal(self, place: str, problem: str) -> Refusal:
         return Refusal(": ".join(part for part in (self._path, place.lstrip("."), problem) if part))
+
+
+def _is_comment_among(key: str, wanted: inspect.DictType) -> bool:
+    """Where the keys are the user's own, `x-api-key` or `description` may be meant."""
+    prices = isinstance(wanted.value_type, inspect.StructType)
+    return key.startswith("//") or (prices and key.startswith("_"))
 
 
 def _is_blank(value: Any, key: str) -> bool:

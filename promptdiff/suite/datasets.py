@@ -70,7 +70,8 @@ def _records(text: str, path: str) -> Iterator[tuple[int, list[str]]]:
     if announced:
         text = text[announced.end() - 1 :]
     csv.field_size_limit(limits.FILE_BYTES)
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, strict=True)
+    lines = io.StringIO(text)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     start = 1
     try:
         for cells in reader:
@@ -84,7 +85,7 @@ def _records(text: str, path: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _delimiter(text: str, path: str) -> str:
-    header = next((line for line in io.StringIO(text, None) if line.strip(f"{_DELIMITERS} \n")), "")
+    header = next((line for line in io.StringIO(text) if line.strip(f"{_DELIMITERS} \n")), "")
     unquoted = re.sub(r'"[^"]*"', "", header)
     used = [delimiter for delimiter in _DELIMITERS if delimiter in unquoted]
     usual = "\t" if path.lower().endswith(".tsv") else ","

@@ -12,6 +12,8 @@ DOCUMENT_SUFFIXES = (".yaml", ".yml", ".json", ".toml")
 
 _INTEGER = re.compile(r"[-+]?\d[\d_]{0,40}(?<!_)", re.ASCII)
 _FLOAT = re.compile(r"[-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d{1,2})?", re.ASCII)
+_TYPED = ("int", "float", "bool", "null")
+_PROSE_KEYS = ("prompt", "content", "equals", "contains", "notContains")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 
 
@@ -23,9 +25,18 @@ class Plain(str):
     def resolved(self) -> Any:
         if self.lower() in _WORDS:
             return _WORDS[self.lower()]
+        if re.fullmatch(r"0\d+", self):
+            return str(self)  # a code, such as 007
         if _INTEGER.fullmatch(self):
             return int(self.replace("_", ""))
         return float(self) if _FLOAT.fullmatch(self) else str(self)
+
+
+class Tagged:
+    """A value such as `!include x`, which is an error only where it is used."""
+
+    def __init__(self, tag: str, line: int) -> None:
+        self.problem = f"the YAML tag {tag} on line {line} cannot be read. Write the value out."
 
 
 def is_comment_key(key: str) -> bool:
@@ -40,6 +51,8 @@ def settled(value: Any) -> Any:
         return [settled(item) for item in value]
     if isinstance(value, Plain):
         return value.resolved()
+    if isinstance(value, Tagged):
+        raise Refusal(value.problem)
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
@@ -124,12 +137,15 @@ class _YamlBuilder:
             self._grow(size)
             return value
         self._grow(1)
+        tag = (event.tag or "!").removeprefix("tag:yaml.org,2002:")
         if kind == "ScalarEvent":
-            value = Plain(event.value) if event.implicit[0] else event.value
+            value = Plain(event.value) if event.implicit[0] or tag in _TYPED else event.value
         elif kind == "SequenceStartEvent":
             value = [self._value(item) for item in self._until("SequenceEndEvent")]
         else:
             value = self._mapping()
+        if tag not in (*_TYPED, "!", "str", "seq", "map"):
+            value = Tagged(event.tag, event.start_mark.line + 1)
         if event.anchor:
             self._anchors[event.anchor] = (value, self._size - size_before)
         return value
@@ -143,7 +159,7 @@ class _YamlBuilder:
                 raise _fault(event, "text that starts with {{ or [ needs quotes around it.")
             value_event = next(self._events)
             value = self._value(value_event)
-            if key == "prompt" and isinstance(value, Plain):
+            if key in _PROSE_KEYS and isinstance(value, Plain):
                 self._check_not_cut(value_event)
             if key == "<<":
                 for parent in value if isinstance(value, list) else [value]:
@@ -160,7 +176,7 @@ class _YamlBuilder:
         """`prompt: Order #123 is late` would lose all but its first word."""
         end = event.end_mark
         if end.line < len(self._lines) and re.match(r" #\d", self._lines[end.line][end.column :]):
-            raise _fault(event, '" #" starts a comment and cuts the prompt short. Quote the text.')
+            raise _fault(event, '" #" starts a comment and cuts the text short. Quote the text.')
 
     def _until(self, closing: str) -> Iterator[Any]:
         while type(event := next(self._events)).__name__ != closing:

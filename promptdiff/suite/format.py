@@ -12,6 +12,7 @@ SUITE_SUFFIXES = (".promptdiff.yaml", ".promptdiff.yml", ".promptdiff.json", ".p
 # The roles tell `conform` which values are paths, to be moved along with an extended file.
 FilePath = Annotated[str, Meta(min_length=1, extra={"role": "path"})]
 Binding = Annotated[Any, Meta(extra={"role": "binding"})]
+Turn = Annotated[dict[str, Any], Meta(extra={"role": "turn"})]
 Schema = Annotated[Any, Meta(extra={"role": "schema"})]
 
 Name = Annotated[str, Meta(min_length=1)]
@@ -166,7 +167,7 @@ class ScenarioKeys(Keys, frozen=True):
     kind: Kind | None = None
     prompt: str | None = None
     prompt_file: FilePath | None = None
-    messages: list[dict[str, Any]] = []
+    messages: list[Turn] = []
     tool_results: dict[str, Any] = {}
     max_turns: Positive | None = None
     dataset: FilePath | None = None

@@ -5,7 +5,13 @@ from typing import Any
 import msgspec
 
 from promptdiff.errors import Refusal
+from promptdiff.suite.documents import is_comment_key
 from promptdiff.suite.job import Function
+from promptdiff.suite.text import did_you_mean
+
+_READ = ("name", "description", "parameters", "input_schema", "inputSchema", "strict")
+# All but the first are MCP's, and meant for the client.
+_NEVER_SENT = ("type", "title", "annotations", "outputSchema", "icons", "execution")
 
 
 def read_functions(value: Any, origin: str) -> tuple[Function, ...]:
@@ -20,12 +26,27 @@ def read_functions(value: Any, origin: str) -> tuple[Function, ...]:
     return functions
 
 
+def is_providers_tool(item: Any) -> bool:
+    """Such as a web search, which has a type of its own and no schema."""
+    return isinstance(item, dict) and item.get("type") not in (None, "function", "custom")
+
+
 def _function(item: Any, place: str) -> Function:
+    if is_providers_tool(item):
+        raise Refusal(f"{place} is the provider's own tool. List it under `requestParams.tools`.")
+    if isinstance(item, dict) and isinstance(item.get("function"), dict):
+        item = {key: value for key, value in item.items() if key != "function"} | item["function"]
     if isinstance(item, dict):
-        item = item.get("function", item)
-    if isinstance(item, dict):
+        extra = {
+            key: value
+            for key, value in item.items()
+            if key not in (*_READ, *_NEVER_SENT) and not is_comment_key(key)
+        }
+        for key in extra:
+            if hint := did_you_mean(key, _READ, cutoff=0.75):
+                raise Refusal(f'{place}: unknown key "{key}".{hint}')
         schema = item.get("input_schema", item.get("inputSchema"))
-        item = {"parameters": schema} | item
+        item = {"parameters": schema} | item | {"extra": extra}
     try:
         return msgspec.convert(item, Function)
     except msgspec.ValidationError as error:

@@ -15,6 +15,15 @@ _EXTENSIONS = ("jinja2.ext.loopcontrols",)
 _PARSER = ImmutableSandboxedEnvironment(extensions=_EXTENSIONS)
 
 
+class _False(str):
+    """A spreadsheet's FALSE, which prints as it was typed and is false in a condition."""
+
+    __slots__ = ()
+
+    def __bool__(self) -> bool:
+        return False
+
+
 def included_names(text: str, origin: str) -> Iterator[str]:
     for name in meta.find_referenced_templates(_parse(text, origin)):
         if name is None:
@@ -36,7 +45,8 @@ def jinja_variables(template: Template) -> frozenset[str]:
 
 
 def fill_jinja(template: Template, render: Render, variables: Variables) -> str:
-    bound = {name: variables[name] for name in jinja_variables(template) if name in variables}
+    names = [name for name in jinja_variables(template) if name in variables]
+    bound = {name: _with_truth(variables[name]) for name in names}
     try:
         return _compile(template, render.trim_blocks, render.lstrip_blocks).render(bound)
     except jinja2.UndefinedError as error:
@@ -45,6 +55,10 @@ def fill_jinja(template: Template, render: Render, variables: Variables) -> str:
         raise Refusal(f"{template.origin} includes {error.name}, which does not exist.") from None
     except Exception as error:  # a template's expressions can raise anything
         raise Refusal(f"{template.origin} cannot be rendered: {error}") from None
+
+
+def _with_truth(value: object) -> object:
+    return _False(value) if isinstance(value, str) and value.lower() == "false" else value
 
 
 @lru_cache(maxsize=256)
@@ -56,6 +70,7 @@ def _compile(template: Template, trim_blocks: bool, lstrip_blocks: bool) -> jinj
         trim_blocks=trim_blocks,
         lstrip_blocks=lstrip_blocks,
     )
+    del environment.filters["random"]  # no two requests would match, so no sample could be reused
     return environment.from_string(template.text)
 
 

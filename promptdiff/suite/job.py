@@ -7,6 +7,7 @@ from msgspec import Struct
 from promptdiff.gating import GatePolicy
 
 ArmName = Literal["baseline", "proposed"]
+Role = Literal["baseline", "proposed", "judge"]
 Kind = Literal["target", "regression", "compare"]
 Rules = Literal["gate", "literal", "measure"]
 Message = dict[str, Any]  # in the chat-completions shape, whichever runner it goes to
@@ -47,6 +48,7 @@ class Function(Struct, frozen=True, omit_defaults=True):
     description: str | None = None
     parameters: dict[str, Any] | None = None
     strict: bool | None = None
+    extra: dict[str, Any] = {}  # such as cache_control, sent beside the rest as it was written
 
 
 class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -143,6 +145,7 @@ class Access(Struct, frozen=True, kw_only=True):
     """How to get in at one endpoint. It is never sent to another."""
 
     runner: str
+    role: Role | None = None  # whom it is for, where several share the endpoint
     base_url: str | None = None
     api_key_env: str | None = None
     headers: dict[str, str] = {}  # ${VAR} is expanded only when a call is made

@@ -14,6 +14,14 @@ def stated(**settings: Any) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value not in (None, [], {}, ())}
 
 
+def in_order(values: dict[str, Any]) -> dict[str, Any]:
+    """For values that reach the model as they are written, with their keys in that order."""
+    return {
+        name: [json.dumps(value)] if isinstance(value, dict | list) else value
+        for name, value in values.items()
+    }
+
+
 def manifest_bytes(kind: str, settings: dict[str, Any]) -> bytes:
     body = json.dumps(_canonical(settings), separators=(",", ":"))
     return f"promptdiff {kind} {MANIFEST_FORMAT}\n{body}\n".encode()

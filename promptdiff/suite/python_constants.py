@@ -5,6 +5,7 @@ import inspect
 import textwrap
 import warnings
 from collections.abc import Callable, Iterator
+from types import MappingProxyType
 from typing import Any
 
 from promptdiff import limits
@@ -17,6 +18,7 @@ _TIDIERS: dict[str, Callable[[str], str]] = {
     "cleandoc": inspect.cleandoc,
 }
 _METHODS = ("strip", "lstrip", "rstrip", "join")
+_MUTATORS = {*dir(list), *dir(dict)} - {*dir(tuple), *dir(MappingProxyType)}
 _OWN_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 
 
@@ -35,11 +37,15 @@ def read_constant(data: bytes, path: str, steps: list[Step]) -> tuple[Any, list[
     """The constant that the first steps name, and the steps that lead on into its value."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            value: Any = _run(ast.parse(data, path).body, {})
+            module = ast.parse(data, path)
+            value: Any = _run(module.body, {})
     except SyntaxError as error:
         raise Refusal(f"{path} is not valid Python: line {error.lineno}: {error.msg}.") from None
     except (ValueError, RecursionError, MemoryError) as error:
         raise Refusal(f"{path} cannot be parsed as Python: {error}.") from None
+    for node in ast.walk(module):
+        if isinstance(node, ast.Global):
+            value.update(dict.fromkeys(node.names, _Computed(node)))
     name = ""
     while steps and isinstance(value, _Class):
         name, steps = str(steps[0]), steps[1:]
@@ -63,10 +69,10 @@ def _run(statements: list[ast.stmt], outer: dict[str, Any]) -> _Class:
         match statement:
             case ast.ClassDef():
                 names[statement.name] = _run(statement.body, outer | names)
-            case (
-                ast.Assign(targets=[ast.Name(id=name)], value=value)
-                | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value)
-            ):
+            case ast.Assign(targets, value) if all(isinstance(t, ast.Name) for t in targets):
+                found = _attempt(value, outer | names)
+                names.update((ast.unparse(target), found) for target in targets)
+            case ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value):
                 names[name] = _attempt(value, outer | names)
             case ast.AugAssign(target=ast.Name(id=name) as target):
                 total = ast.BinOp(target, statement.op, statement.value)
@@ -77,17 +83,25 @@ def _run(statements: list[ast.stmt], outer: dict[str, Any]) -> _Class:
 
 
 def _changed_names(node: ast.AST) -> Iterator[str]:
-    """Names that a branch, a loop, an item assignment or a method call may change."""
+    """Names that a branch, a loop, an import, an assignment into them or a method may change."""
     match node:
-        case (
-            ast.Name(id=name, ctx=ast.Store())
-            | ast.Subscript(value=ast.Name(id=name), ctx=ast.Store())
-            | ast.Expr(ast.Call(ast.Attribute(ast.Name(id=name), "append" | "extend" | "update")))
-        ):
-            yield name
+        case ast.alias():
+            yield node.asname or node.name
+        case ast.Name(ctx=ctx) | ast.Subscript(ctx=ctx) | ast.Attribute(ctx=ctx):
+            if not isinstance(ctx, ast.Load):
+                yield from _root(node)
+        case ast.Call(ast.Attribute(owner, method)) if method in _MUTATORS:
+            yield from _root(owner)
     if not isinstance(node, _OWN_SCOPES):
         for child in ast.iter_child_nodes(node):
             yield from _changed_names(child)
+
+
+def _root(node: ast.expr) -> Iterator[str]:
+    while isinstance(node, ast.Subscript | ast.Attribute):
+        node = node.value
+    if isinstance(node, ast.Name):
+        yield node.id
 
 
 def _attempt(node: ast.expr, names: dict[str, Any]) -> Any:

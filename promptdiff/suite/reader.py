@@ -41,8 +41,10 @@ class Reader:
         path = self.source.locate(self.folder, written)
         found = self.source.kind(path)
         if found is None:
-            if os.path.exists(self.source.on_disk(path)):
+            if os.path.isfile(place := self.source.on_disk(path)) or os.path.isdir(place):
                 raise Refusal(f"{path} is on disk, but git does not have it here. `git add` it.")
+            if os.path.exists(place):
+                raise Refusal(f"{path} is a pipe or a device. Save the text in a file.")
             hint = " Write paths with /." if "\\" in written else ""
             raise Refusal(f"{path} does not exist. Paths are relative to the suite file.{hint}")
         if kind and found != kind:

@@ -1,6 +1,7 @@
 """Puts an arm and a scenario together into the request that a model gets."""
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -24,7 +25,14 @@ from promptdiff.suite.job import (
 from promptdiff.suite.reader import within
 from promptdiff.suite.skills import SKILLS_FOLDER
 from promptdiff.suite.source import Input
-from promptdiff.suite.templates import Template, Variables, fill, fill_prompt, placeholders
+from promptdiff.suite.templates import (
+    Template,
+    Variables,
+    fill,
+    fill_cells,
+    fill_prompt,
+    placeholders,
+)
 
 
 class Cargo:
@@ -124,7 +132,7 @@ class RequestWriter:
             images=tuple(Image(media_type(i.path), cargo.file(i)) for i in scenario.images),
             params=arm.params | built.params if built else arm.params,
             functions=(built and built.functions) or arm.functions,
-            tool_results=keys.tool_results,
+            tool_results=fill_cells(keys.tool_results, scenario.row),
             max_turns=scenario.max_turns,
             artifact=artifact,
             tools=tools,
@@ -146,8 +154,9 @@ class RequestWriter:
         shared = scenario.keys.render is None and not scenario.row
         if shared and self._shared_system:
             return self._shared_system
-        variables = self._variables(scenario)
-        bodies = [self._fill(part, scenario, variables) for part in self._arm.system_parts]
+        variables, strict = self._variables(scenario), self._is_strict(scenario)
+        parts = self._arm.system_parts
+        bodies = [fill(part, self._render, variables, strict=strict) for part in parts]
         system = self._cargo.blob("\n\n".join(filter(None, bodies)).encode())
         if shared:
             self._shared_system = system
@@ -155,18 +164,21 @@ class RequestWriter:
 
     def _messages(self, scenario: BenchScenario) -> tuple[Message, ...]:
         text, template = self._prompt(scenario), self._arm.template
-        if template and (text is not None or not scenario.messages):
+        turns = self._earlier_turns(scenario)
+        if template and (text is not None or not turns):
             variables = self._variables(scenario)
             if text is not None:
-                if not scenario.row and "input" not in placeholders(template, self._render):
+                is_own = scenario.keys.prompt is not None or scenario.keys.prompt_file
+                if is_own and "input" not in placeholders(template, self._render):
                     raise Refusal(f"{template.origin} has no `input` placeholder for the prompt.")
                 variables = variables.with_input(text)
-            text = self._fill(template, scenario, variables)
-        if text is None and not scenario.messages:
+            strict = bool(scenario.row) or self._is_strict(scenario)
+            text = fill(template, self._render, variables, strict=strict)
+        if text is None and not turns:
             column = ", or a column of that name" if scenario.row else ""
             raise Refusal(f"needs a `prompt`{column}.")
         last = [] if text is None else [{"role": "user", "content": text}]
-        return (*self._earlier_turns(scenario), *last)
+        return (*turns, *last)
 
     def _prompt(self, scenario: BenchScenario) -> str | None:
         prompt = scenario.prompt
@@ -178,25 +190,31 @@ class RequestWriter:
             if isinstance(content := turn.get("content"), str) and "{" in content:
                 template = Template(content, "messages", None)
                 turn = turn | {"content": self._fill_bench_text(template, scenario, strict=False)}
+            elif isinstance(content, list):
+                turn = turn | {"content": fill_cells(content, scenario.row)}
             turns.append(turn)
-        return turns
+        return turns + scenario.row_turns
 
     def _described(self, scenario: BenchScenario) -> dict[str, Any]:
         """A scenario as a build command reads it."""
+        # The case of a heading makes no difference, unless it parts words, as in orderId.
+        cells = {
+            heading if re.search("[a-z][A-Z]", heading) else heading.lower(): value
+            for heading, value in zip(scenario.headings, scenario.row.values(), strict=True)
+        }
         with within(f'scenario "{scenario.name}"'):
             return {
                 "name": scenario.name,
                 "prompt": self._prompt(scenario),
-                "vars": self._arm.bindings | scenario.bindings | scenario.row,
+                "vars": self._arm.bindings | scenario.bindings | cells,
                 "messages": self._earlier_turns(scenario),
             }
 
     def _variables(self, scenario: BenchScenario) -> Variables:
         return Variables(self._arm.bindings | scenario.bindings, scenario.row)
 
-    def _fill(self, template: Template, scenario: BenchScenario, variables: Variables) -> str:
-        strict = self._arm.keys.render is not None or scenario.keys.render is not None
-        return fill(template, self._render, variables, strict=strict)
+    def _is_strict(self, scenario: BenchScenario) -> bool:
+        return self._arm.keys.render is not None or scenario.keys.render is not None
 
     def _fill_bench_text(self, text: Template, scenario: BenchScenario, *, strict: bool) -> str:
         render = self._proposed.keys.render

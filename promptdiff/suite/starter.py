@@ -4,6 +4,9 @@ import json
 import re
 from typing import NamedTuple
 
+from promptdiff.suite.format import Render
+from promptdiff.suite.templates import Template, placeholders
+
 INSTRUCTION_FILES = ("CLAUDE.md", "AGENTS.md")
 _PLACEHOLDER = re.compile(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}")
 
@@ -14,9 +17,13 @@ class Model(NamedTuple):
     base_url: str | None = None
 
 
-def prompt_suite(prompt: str, text: str, model: Model) -> str:
+def prompt_suite(prompt: str, template: Template, model: Model) -> str:
     lines = [f"agent: {_scalar(prompt)}", *_model_lines(model)]
-    if names := list(dict.fromkeys(_PLACEHOLDER.findall(text))):
+    if prompt.endswith((".j2", ".jinja", ".jinja2")):
+        variables = sorted(placeholders(template, Render(syntax="jinja")))
+        lines += ["render:", "  syntax: jinja", "  vars:  # as your application binds them"]
+        lines += [f"    {name}: example" for name in variables]
+    elif names := list(dict.fromkeys(_PLACEHOLDER.findall(template.text))):
         lines += [
             "",
             "# To fill in the prompt's placeholders, give them values:",

@@ -36,7 +36,10 @@ class Template:
 
 
 class Variables:
-    """Bindings by exact name and, beating them, a dataset row's columns in any case."""
+    """Bindings by exact name and, beating them, a dataset row's columns in any case.
+
+    The column `name` gives way, since it may be there only to label the row.
+    """
 
     def __init__(self, bindings: Mapping[str, Any], row: Mapping[str, Any] | None = None) -> None:
         self._bindings = bindings
@@ -46,7 +49,9 @@ class Variables:
         return name.lower() in self.row or name in self._bindings
 
     def __getitem__(self, name: str) -> Any:
-        return self.row[name.lower()] if name.lower() in self.row else self._bindings[name]
+        is_label = name.lower() == "name" and name in self._bindings
+        in_row = name.lower() in self.row and not is_label
+        return self.row[name.lower()] if in_row else self._bindings[name]
 
     def with_input(self, text: str) -> "Variables":
         return Variables(self._bindings, {**self.row, "input": text})
@@ -96,6 +101,17 @@ def fill_prompt(prompt: Template, render: Render, variables: Variables, *, stric
     if render.syntax == "format":
         return _substitute(prompt, _EITHER_PLACEHOLDER, variables, strict=True)
     return fill(prompt, render, variables, strict=strict)
+
+
+def fill_cells(data: Any, row: Mapping[str, Any]) -> Any:
+    """Puts a row's cells into every string of the data."""
+    if row and isinstance(data, dict):
+        return {key: fill_cells(item, row) for key, item in data.items()}
+    if row and isinstance(data, list):
+        return [fill_cells(item, row) for item in data]
+    if row and isinstance(data, str):
+        return fill(Template(data, "", None), Render(), Variables({}, row), strict=False)
+    return data
 
 
 def _substitute(

@@ -1,5 +1,6 @@
 """Text files as editors save them."""
 
+import io
 import re
 from collections.abc import Iterable
 
@@ -16,7 +17,7 @@ def decode(data: bytes, path: str) -> str:
         raise Refusal(f"{path} is not UTF-8 text (line {line}). Save it as UTF-8.") from None
     if "\0" in text:
         raise Refusal(f"{path} is not UTF-8 text: it holds NUL bytes. Save it as UTF-8.")
-    return text.replace("\r\n", "\n")
+    return io.StringIO(text, newline=None).read()
 
 
 def split_frontmatter(text: str) -> tuple[str, str]:
@@ -26,10 +27,10 @@ def split_frontmatter(text: str) -> tuple[str, str]:
     return frontmatter, body.lstrip("\n").rstrip()
 
 
-def did_you_mean(word: str, known: Iterable[str]) -> str:
+def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     from difflib import get_close_matches
 
     spellings = {name.lower(): name for name in known}
-    nearest = get_close_matches(word.lower(), spellings)
+    nearest = get_close_matches(word.lower(), spellings, cutoff=cutoff)
     nearest.sort(key=lambda name: sorted(name) != sorted(word.lower()))  # swapped letters first
     return f' Did you mean "{spellings[nearest[0]]}"?' if nearest else ""

@@ -336,3 +336,15 @@ def test_suites_in_json_and_toml_share_the_yaml_suites_receipt(project):
         toml.append('grader = {type = "text", contains = ["right"]}')
     project.write("prompts/triage.promptdiff.toml", "\n".join(toml))
     assert project.report()["suites"][0]["receipt"] == receipt
+
+
+def test_a_retest_that_is_cut_short_goes_on_where_it_stopped(project, model):
+    project.edit("Be kind.")
+    project.promptdiff()
+    model.script = lambda r: Answer(status=400) if "login" in r.user else "right"
+    stopped = project.promptdiff("--retest", "--reason", "a new provider", code=3)
+    model.script = lambda request: "right"
+    project.calls()
+    project.shell(stopped.step("Try again"))
+    assert project.calls() == 10
+    assert project.receipts()[-1]["retest"]["reason"] == "a new provider"

@@ -28,6 +28,12 @@ def test_init_writes_a_suite_that_runs_as_it_is(project, model, monkeypatch):
     assert "app.py#NAME" in project.promptdiff("init", "app.py", code=2).text
 
 
+def test_init_turns_jinja_on_for_a_jinja_file(project, model):
+    project.write("greet.j2", "{% if user %}Greet {{ user }}.{% endif %}")
+    project.shell(project.promptdiff("init", "greet.j2", "--base-url", model.url).step("as it is"))
+    assert model.requests[0].system == "Greet example."
+
+
 def test_init_knows_a_skill_and_a_claude_md(project, tmp_path, monkeypatch):
     def respond(run):
         return {"output": run.memory or "ok", "skills": [n for n in run.skills if n in run.prompt]}

@@ -111,7 +111,9 @@ def test_a_prompt_built_by_a_node_script(hooked, model, tmp_path):
     hooked.suite(agent=None, model=None, build={"command": command, "inputs": ["/app/**/*.mjs"]})
     hooked.save()
     replace_in(hooked, "app/lib/rules.mjs", '"Route tickets."', '["Route", "tickets."].join(" ")')
-    assert "No request changed" in hooked.commit().text
+    committed = hooked.commit().text
+    assert "No request changed" in committed
+    assert "prints the same without" not in committed
     assert hooked.calls() == 0
     (tmp_path / "ran").unlink()
     hooked.promptdiff("verify", "--base", "HEAD~")

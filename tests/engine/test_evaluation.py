@@ -248,3 +248,18 @@ def test_a_command_grade_is_cached_with_its_sample(folder, tmp_path):
     for _ in range(2):
         evaluate(folder, mode="text", runs=2, scenarios=[scenario("a", grader=grader)])
     assert (tmp_path / "seen").read_text() == "a is right" * 4
+
+
+def test_arms_that_share_an_endpoint_each_use_their_own_key(folder, model, monkeypatch):
+    monkeypatch.setenv("OLD_KEY", "old")
+    monkeypatch.setenv("NEW_KEY", "new")
+    evaluate(folder, apiKeyEnv="OLD_KEY", proposed={"apiKeyEnv": "NEW_KEY"})
+    used = {("Be kind." in r.system, r.headers["authorization"]) for r in model.requests}
+    assert used == {(False, "Bearer old"), (True, "Bearer new")}
+
+
+def test_a_key_is_needed_only_when_a_call_is(folder):
+    evaluate(folder, scenarios=ONE)
+    assert evaluate(folder, scenarios=ONE, apiKeyEnv="UNSET_KEY").verdict == "pass"
+    with pytest.raises(Refusal, match="UNSET_KEY is not set"):
+        evaluate(folder, "Be rude.", scenarios=ONE, apiKeyEnv="UNSET_KEY")

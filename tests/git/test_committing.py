@@ -168,3 +168,19 @@ def test_a_worktree_that_git_converts_has_the_digest_that_it_will_be_committed_w
     hooked.promptdiff()
     hooked.commit()
     assert len(hooked.receipts()) == 1
+
+
+def test_breaking_a_suite_first_does_not_hide_a_changed_model(hooked):
+    hooked.write(SUITE, "oops: [")
+    hooked.save()
+    hooked.suite(model="another")
+    hooked.commit()
+    assert [receipt["verdict"] for receipt in hooked.receipts()] == ["measured"]
+
+
+def test_a_sha256_repository_with_no_suite_is_left_alone(tmp_path):
+    project = Project(tmp_path / "other")
+    project.git("init", "-q", "--object-format=sha256")
+    project.promptdiff("install")
+    project.write("a.txt", "a")
+    assert project.commit().stderr == ""

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 
@@ -49,3 +51,24 @@ def test_a_saved_hook_is_never_overwritten(hooked):
     add_hook(hooked, ".git/hooks/pre-push", "echo new")
     assert "are different hooks" in hooked.promptdiff("install", code=2).text
     assert "old" in hooked.read(".git/hooks/pre-push.before-promptdiff")
+
+
+def test_a_saved_hook_still_finds_its_neighbours(project):
+    body = "import pathlib; print((pathlib.Path(__file__).parent / 'note').read_text())"
+    add_hook(project, ".git/hooks/pre-commit", body, "#!/usr/bin/env python")
+    project.write(".git/hooks/note", "from next door")
+    project.promptdiff("install")
+    project.write("a.txt", "a")
+    assert "from next door" in project.commit().text
+    project.promptdiff("uninstall")
+    assert not (project.path / ".git/hooks.before-promptdiff").exists()
+
+
+def test_hooks_that_are_committed_hold_no_path_of_this_machine(project):
+    add_hook(project, ".githooks/commit-msg", "true")
+    project.save()
+    project.git("config", "core.hooksPath", ".githooks")
+    project.promptdiff("install")
+    assert sys.executable not in project.read(".githooks/pre-commit")
+    project.edit("BREAK refund")
+    project.commit(code=1)

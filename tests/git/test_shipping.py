@@ -388,3 +388,17 @@ def test_verify_with_a_base_is_the_promotion_check(project):
     refused = project.promptdiff("verify", "main", "--base", "deployed", code=1)
     project.shell(refused.step("Ship it untested"))
     project.promptdiff("verify", "main", "--base", "deployed")
+
+
+def test_a_branch_that_is_only_out_of_date_is_told_to_pull_and_pays_nothing(project, remote):
+    other = project.clone(remote, "other")
+    other.edit("Be kind.")
+    other.commit()
+    other.git("push")
+    project.write("unrelated.txt", "x")
+    project.commit()
+    project.calls()
+    assert "run `git pull`" in project.git("push", code=1).text
+    assert project.calls() == 0
+    project.git("pull", "--rebase")
+    project.git("push")

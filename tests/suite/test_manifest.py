@@ -37,3 +37,11 @@ def test_the_order_of_keys_counts_only_among_a_schemas_properties(folder):
 
     assert arm(a=1, b=2) == arm(b=2.0, a=1)
     assert arm(properties={"a": 1, "b": 2}) != arm(properties={"b": 2, "a": 1})
+
+
+def test_the_order_of_keys_counts_within_a_variable(folder):
+    def arm(**variables):
+        return manifests(folder, render={"vars": variables})["arm"]
+
+    assert arm(a="1", b="2") == arm(b="2", a="1")
+    assert arm(queues={"a": 1, "b": 2}) != arm(queues={"b": 2, "a": 1})

@@ -25,10 +25,11 @@ def request_of(folder):
         (f"{HEAD}prompt: hi\n", "needs a `grader`"),
         (f"agent: triage.md\nprompt: hi\n{GRADER}", "`model` is missing"),
         (f"{HEAD}model: n\n", 'line 3: the key "model" is given twice'),
-        (f"{HEAD}prompt: Order #123 is late\n{GRADER}", "cuts the prompt short"),
+        (f"{HEAD}prompt: Order #123 is late\n{GRADER}", "cuts the text short"),
         (f"{HEAD}prompt: {{{{name}}}}\n", "needs quotes"),
         (f"{HEAD}scenarios:\n\t- name: a\n", "spaces, not tabs"),
         (f"{HEAD}<<<<<<< HEAD\nruns: 1\n=======\n", "conflict markers"),
+        (f"{HEAD}prompt: !include ask.md\n", "prompt: the YAML tag !include on line 3"),
         (f"{HEAD}runs: many\n", "runs: expected a whole number"),
         (f"{HEAD}runs: {limits.RUNS + 1}\n", "runs: expected a whole number <= 1000"),
         (f"{HEAD}runner: opneai\n", 'Did you mean "openai"?'),
@@ -74,6 +75,14 @@ def test_plain_yaml_words_stay_text_where_text_is_wanted(folder):
     assert found.checks[0].contains == ("yes", "1.10", "007")
 
 
+def test_a_turns_content_and_a_code_stay_as_they_were_typed(folder):
+    turns = "messages: [{role: user, content: 1.10}], toolResults: {find: {zip: 02134}}"
+    folder.write(SUITE, f"{HEAD}{GRADER}pricing: {{_note: x}}\nscenarios: [{{{turns}}}]")
+    request = job_of(folder.path / SUITE).scenarios[0].proposed
+    assert request.messages[0]["content"] == "1.10"
+    assert request.tool_results == {"find": {"zip": "02134"}}
+
+
 def test_a_bom_crlf_and_frontmatter_change_no_request(folder):
     folder.write(PROMPT, "\ufeff---\r\nname: x\r\n---\r\n\r\nOne\r\nTwo\r\n")
     folder.write("prompts/skill/SKILL.md", "---\nname: y\n---\nThree\n")
@@ -105,6 +114,8 @@ def test_bindings_are_files_or_literals_and_the_scenarios_win(folder):
         ("c.json", '{"a b": {"c": "Be kind."}}', '["a b"].c'),
         ("c.toml", '[bot]\nsystem = "Be kind."', "bot.system"),
         ("c.py", 'raise SystemExit\nS: str = "Be " "kind."', "S"),
+        ("c.yaml", "other: !secret x\nsystem: !!str Be kind.", "system"),
+        ("c.py", 'A = S = "Be kind."\nprint(S.upper())', "S"),
         ("c.py", 'class P:\n    S = {"en": "Be kind."}', "P.S.en"),
     ],
 )
@@ -117,9 +128,19 @@ def test_a_selector_picks_one_value(folder, file, text, selector):
         request_of(folder)
 
 
-def test_a_python_value_that_needs_running_is_refused(folder):
-    folder.write("prompts/c.py", 'import os\nS = f"Hello {os.getlogin()}"')
-    folder.suite(agent="c.py#S")
+@pytest.mark.parametrize(
+    "line",
+    [
+        'P = {"a": [f"Hello {os.getlogin()}"]}',
+        'P["a"][0] = "y"',
+        'P["a"].insert(0, "y")',
+        "from other import PROMPTS as P",
+        "def load():\n    global P",
+    ],
+)
+def test_a_python_value_that_needs_running_is_refused(folder, line):
+    folder.write("prompts/c.py", f'P = {{"a": ["x"]}}\n{line}')
+    folder.suite(agent="c.py#P.a[0]")
     with pytest.raises(Refusal, match="build"):
         request_of(folder)
 
