@@ -19,13 +19,12 @@ def add_arguments(parser: Parser) -> None:
 
 def run(arguments: Namespace) -> int:
     repository = Repository()
-    folder = hooks_folder(repository)
+    objects, folder = Objects(repository), hooks_folder(repository)
     for line in install(repository, ("pre-receive",) if arguments.server else CLIENT_HOOKS):
         say(line)
     if not folder.is_relative_to(Path(repository.objects).parent):
         say(f"They are in {folder} (core.hooksPath), for every repository that uses it.")
     if not arguments.server:
-        objects = Objects(repository)
         refresh_watch_list(objects, named_side(objects, "HEAD").suites)
         say("From now on, a commit that changes a prompt with a suite is evaluated first.")
     return PASSED

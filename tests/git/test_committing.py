@@ -178,9 +178,11 @@ def test_breaking_a_suite_first_does_not_hide_a_changed_model(hooked):
     assert [receipt["verdict"] for receipt in hooked.receipts()] == ["measured"]
 
 
-def test_a_sha256_repository_with_no_suite_is_left_alone(tmp_path):
-    project = Project(tmp_path / "other")
-    project.git("init", "-q", "--object-format=sha256")
-    project.promptdiff("install")
-    project.write("a.txt", "a")
-    assert project.commit().stderr == ""
+def test_a_sha256_repository_with_no_suite_is_left_alone(hooked, tmp_path):
+    other = Project(tmp_path / "other")
+    other.git("init", "-q", "--object-format=sha256")
+    assert "needs sha1" in other.promptdiff("install", code=2).text
+    assert not (other.path / ".git/hooks/pre-commit").exists()
+    other.git("config", "core.hooksPath", str(hooked.path / ".git/hooks"))
+    other.write("a.txt", "a")
+    assert other.commit().stderr == ""
