@@ -36,17 +36,19 @@ def add_arguments(parser: Parser) -> None:
     )
     parser.value("--report-out", "FILE", "the file for --report")
     parser.switch("--gate", help="tell noise from regression, and gate cost and latency too")
-    add_override_flags(parser, waive=False)
+    add_override_flags(parser)
 
 
 def run(arguments: Namespace) -> int:
     _check_flags(arguments)
     lines = writable(arguments.report_out) if arguments.report_out else None
-    bypass, retest, _ = read_overrides(arguments, _identity() if arguments.reason else None)
+    bypass, retest, waiver = read_overrides(arguments, _identity() if arguments.reason else None)
     command = SuiteCommand(arguments, cached=arguments.cache)
     bench = read_bench(command.source, command.suite)
     baseline, proposed = _arm(command, arguments, "baseline"), _arm(command, arguments, "proposed")
     check_bypass(bypass.names if bypass else (), [each.name for each in bench.scenarios])
+    if waiver:
+        return command.waive(waiver, bench, baseline, proposed)
     for judge in bench.judges:
         require_calibrated(judge, proposed.access)
     job = assemble(
@@ -72,8 +74,9 @@ def _check_flags(arguments: Namespace) -> None:
         raise Refusal("--cache-dir needs --cache.")
     if bool(arguments.report) != bool(arguments.report_out):
         raise Refusal("--report ndjson and --report-out FILE go together.")
-    if arguments.bypass and not arguments.gate:
-        raise Refusal("--bypass needs --gate.")
+    for flag in ("bypass", "waive"):
+        if getattr(arguments, flag) and not arguments.gate:
+            raise Refusal(f"--{flag} needs --gate.")
 
 
 def _arm(command: SuiteCommand, arguments: Namespace, name: ArmName) -> Arm:

@@ -26,7 +26,7 @@ def add_arguments(parser: Parser) -> None:
     parser.switch("--staged", "--cached", help="compare with the index, not the worktree")
     parser.switch("--dry-run", help="show the calls and cost needed, and spend nothing")
     parser.switch("--trust", help="run a suite from outside HEAD's history")
-    add_override_flags(parser, waive=True)
+    add_override_flags(parser)
     add_report_flags(parser)
     add_bounds(parser)
     parser.add_argument("--version", action="version", version=f"promptdiff {__version__}")

@@ -2,6 +2,7 @@
 
 import os
 from argparse import Namespace
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, get_args
 
@@ -11,11 +12,12 @@ from promptdiff import limits
 from promptdiff.cli.evaluator import Evaluator
 from promptdiff.cli.parsing import Parser, add_bounds, dollars, whole_number
 from promptdiff.cli.reporting import EXIT_CODES, Destination, add_report_flags, writable
-from promptdiff.engine.result import Result, report_of
+from promptdiff.engine.result import Override, Result, report_of
 from promptdiff.report.formats import render
-from promptdiff.report.receipt_files import receipt_files
+from promptdiff.report.receipt_files import receipt_files, waiver_files
 from promptdiff.report.summary import render_summary
 from promptdiff.suite.arm import Arm
+from promptdiff.suite.bench import Bench
 from promptdiff.suite.format import RunnerName, Suite
 from promptdiff.suite.job import Job
 from promptdiff.suite.source import DiskSource
@@ -110,6 +112,13 @@ class SuiteCommand:
         self.suite = SuiteFile(suite.path, with_flags(suite.keys, arguments, self.folder))
 
     def finish(self, job: Job, result: Result, baseline: Arm | None, proposed: Arm) -> int:
+        return self._deliver(result, receipt_files(job, result, baseline, proposed, self.ran_at))
+
+    def waive(self, waiver: Override, bench: Bench, baseline: Arm, proposed: Arm) -> int:
+        result = Result(name=self.suite.name, path=self.suite.path, verdict="waived", waiver=waiver)
+        return self._deliver(result, waiver_files(bench, result, baseline, proposed, self.ran_at))
+
+    def _deliver(self, result: Result, receipts: Iterable[tuple[str, str]]) -> int:
         report = report_of([result])
         report.duration_ms = self.evaluator.elapsed_ms
         self._destination.deliver(
@@ -117,6 +126,6 @@ class SuiteCommand:
         )
         if self._receipts and result.verdict != "incomplete":
             self._receipts.mkdir(parents=True, exist_ok=True)
-            for name, text in receipt_files(job, result, baseline, proposed, self.ran_at):
+            for name, text in receipts:
                 (self._receipts / name).write_text(text, "utf-8")
         return EXIT_CODES[report.verdict]

@@ -7,11 +7,10 @@ from promptdiff.engine.result import Override
 from promptdiff.errors import Refusal
 
 
-def add_override_flags(parser: Parser, *, waive: bool) -> None:
+def add_override_flags(parser: Parser) -> None:
     parser.values("--bypass", name="NAME", help="excuse a metric or a scenario")
     parser.switch("--retest", help="replace the cached samples with fresh ones")
-    if waive:
-        parser.switch("--waive", help="ship with no evaluation")
+    parser.switch("--waive", help="ship with no evaluation")
     parser.value("--reason", "TEXT", "why, for the record")
 
 
@@ -19,7 +18,7 @@ def read_overrides(
     arguments: Namespace, identity: str | None
 ) -> tuple[Override | None, Override | None, Override | None]:
     """The bypass, the retest and the waiver."""
-    waive, reason = getattr(arguments, "waive", False), (arguments.reason or "").strip()
+    waive, reason = arguments.waive, (arguments.reason or "").strip()
     reason = reason.encode(errors="replace").decode()
     if not (arguments.bypass or arguments.retest or waive):
         if arguments.reason is not None:

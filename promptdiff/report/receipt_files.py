@@ -12,6 +12,7 @@ from promptdiff.engine.result import Result, ScenarioResult
 from promptdiff.report.json_text import render_json
 from promptdiff.report.ndjson import counts
 from promptdiff.suite.arm import Arm
+from promptdiff.suite.bench import Bench
 from promptdiff.suite.job import Job, Scenario
 from promptdiff.suite.source import folder_sha256
 
@@ -42,6 +43,24 @@ def receipt_files(
         }
         stated = {key: value for key, value in receipt.items() if value is not None}
         yield f"{slug}.receipt.json", render_json(stated)
+
+
+def waiver_files(
+    bench: Bench, result: Result, baseline: Arm, proposed: Arm, ran_at: str
+) -> Iterator[tuple[str, str]]:
+    prompts, names = _prompts(baseline, proposed), [each.name for each in bench.scenarios]
+    for slug, name in zip(_slugs(names), names, strict=True):
+        receipt = {
+            "version": RECEIPT_FILE_FORMAT,
+            "comparison": result.name,
+            "scenario": name,
+            "command": "compare",
+            "ranAt": ran_at,
+            "verdict": result.verdict,
+            "prompts": prompts,
+            "waiver": result.waiver,
+        }
+        yield f"{slug}.receipt.json", render_json(receipt)
 
 
 def _outcome(scenario: Scenario, found: ScenarioResult) -> dict[str, Any]:

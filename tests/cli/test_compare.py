@@ -191,6 +191,16 @@ def test_gate_switches_to_the_sequential_rule_and_takes_a_bypass(arms):
     )
 
 
+def test_a_waiver_makes_no_call_and_goes_into_the_receipt_files(arms):
+    flags = ["--waive", "--reason", "An outage", "--receipts", "out"]
+    assert "--waive needs --gate" in compare(arms, *flags, code=2).text
+    assert "WAIVED" in compare(arms, "--gate", *flags).text
+    receipt = json.loads(arms.read("out/refund.receipt.json"))
+    assert (receipt["verdict"], receipt["waiver"]["reason"]) == ("waived", "An outage")
+    assert "results" not in receipt
+    assert arms.calls() == 0
+
+
 def test_runner_against_runner_labels_the_arms_and_cautions_about_cost(arms, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", install_claude(tmp_path / "bin", "right").path)
     summary = compare(arms, "--proposed-runner", "claude-p", "--runs", "1").text
