@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 
 import pytest
@@ -23,6 +24,9 @@ defaultBranch = main
 # Downloads are shared with the real home, so that a test never fetches one twice.
 os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
 os.environ.setdefault("UV_CACHE_DIR", os.path.expanduser("~/.cache/uv"))
+
+# A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):

@@ -1,6 +1,7 @@
 """`git promptdiff watch`."""
 
 import os
+import signal
 import threading
 from argparse import Namespace
 
@@ -75,21 +76,31 @@ class Saves:
         self._root = root
         self._stop = threading.Event()
         self._error: Exception | None = None
+        self._interrupted = False
         self._thread = threading.Thread(target=self._watch, daemon=True)
 
     def __enter__(self) -> "Saves":
+        self._usual_handler = signal.signal(signal.SIGINT, self._interrupt)
         self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        signal.signal(signal.SIGINT, self._usual_handler)
         self._stop.set()
         self._thread.join()
 
     def wait(self) -> None:
+        if self._interrupted:
+            raise KeyboardInterrupt
         self.pending.wait()
         self.pending.clear()
         if self._error:
             raise Unfinished(f"{self._root} cannot be watched: {self._error}")
+
+    def _interrupt(self, *_: object) -> None:
+        # Python drops what a finalizer raises, and watching would go on spending.
+        self._interrupted = True
+        raise KeyboardInterrupt
 
     def _watch(self) -> None:
         batches = watchfiles.watch(

@@ -8,6 +8,7 @@ import yaml
 
 from promptdiff.cli.commands import COMMANDS
 from promptdiff.cli.man_page import man_page
+from promptdiff.cli.watch import Saves
 from tests.support.claude_stand_in import install_claude
 from tests.support.endpoint import Answer
 from tests.support.project import PROMPT, SUITE, obedient
@@ -115,13 +116,25 @@ def test_watch_drops_superseded_work_and_makes_the_commit_free(hooked, model):
         wait_until(hooked.receipts)
     finally:
         watching.send_signal(signal.SIGINT)
-        printed = watching.communicate()
+        printed = watching.communicate(timeout=60)
     assert watching.returncode == 130
     assert "Dropped for a newer save" in printed[1]
     assert sum("Draft" in request.system for request in model.requests) < 15
     hooked.calls()
     hooked.commit()
     assert hooked.calls() == 0
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_watch_hears_a_ctrl_c_that_lands_in_a_finalizer(tmp_path):
+    class Interrupted:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    with Saves(str(tmp_path)) as saves:
+        Interrupted()
+        with pytest.raises(KeyboardInterrupt):
+            saves.wait()
 
 
 def test_watch_ends_when_its_cap_is_spent(project):
