@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -93,23 +93,13 @@ def _holder(lock: Path) -> int | None:
 
 def _ask(connection: socket.socket, request: protocol.Request) -> Iterator[protocol.Response]:
     connection.settimeout(SILENCE_S)
-    with (
-        _minding_silence(),
-        suppress(ConnectionError),
-        connection,
-        connection.makefile("rb") as stream,
-    ):
-        connection.sendall(protocol.framed(request))
-        while len(head := stream.read(protocol.LENGTH.size)) == protocol.LENGTH.size:
-            (size,) = protocol.LENGTH.unpack(head)
-            if len(body := stream.read(size)) == size:
-                yield msgspec.msgpack.decode(body, type=protocol.Response)
-
-
-@contextmanager
-def _minding_silence() -> Iterator[None]:
     try:
-        yield
+        with suppress(ConnectionError), connection, connection.makefile("rb") as stream:
+            connection.sendall(protocol.framed(request))
+            while len(head := stream.read(protocol.LENGTH.size)) == protocol.LENGTH.size:
+                (size,) = protocol.LENGTH.unpack(head)
+                if len(body := stream.read(size)) == size:
+                    yield msgspec.msgpack.decode(body, type=protocol.Response)
     except TimeoutError:
         raise Unfinished("The daemon does not answer. Run `git promptdiff daemon stop`.") from None
 

@@ -28,8 +28,6 @@ def receipt_files(
     slugs = _slugs([scenario.name for scenario in job.scenarios])
     for slug, scenario, found in zip(slugs, job.scenarios, result.scenarios, strict=True):
         receipt = {
-            "version": RECEIPT_FILE_FORMAT,
-            "comparison": result.name,
             "scenario": found.name,
             "kind": found.kind,
             "command": "compare" if baseline else "measure",
@@ -41,8 +39,7 @@ def receipt_files(
             "bypass": result.bypass,
             "retest": result.retest,
         }
-        stated = {key: value for key, value in receipt.items() if value is not None}
-        yield f"{slug}.receipt.json", render_json(stated)
+        yield _file(slug, result, receipt)
 
 
 def waiver_files(
@@ -51,8 +48,6 @@ def waiver_files(
     prompts, names = _prompts(baseline, proposed), [each.name for each in bench.scenarios]
     for slug, name in zip(_slugs(names), names, strict=True):
         receipt = {
-            "version": RECEIPT_FILE_FORMAT,
-            "comparison": result.name,
             "scenario": name,
             "command": "compare",
             "ranAt": ran_at,
@@ -60,7 +55,13 @@ def waiver_files(
             "prompts": prompts,
             "waiver": result.waiver,
         }
-        yield f"{slug}.receipt.json", render_json(receipt)
+        yield _file(slug, result, receipt)
+
+
+def _file(slug: str, result: Result, fields: dict[str, Any]) -> tuple[str, str]:
+    stated = {key: value for key, value in fields.items() if value is not None}
+    receipt = {"version": RECEIPT_FILE_FORMAT, "comparison": result.name, **stated}
+    return f"{slug}.receipt.json", render_json(receipt)
 
 
 def _outcome(scenario: Scenario, found: ScenarioResult) -> dict[str, Any]:

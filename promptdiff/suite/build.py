@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -89,7 +90,7 @@ class BuildCommand:
                 cwd=copies[self.folder],
                 environment={
                     **environment,
-                    "PROMPTDIFF_CHECKOUT": self._checkout(),
+                    "PROMPTDIFF_CHECKOUT": self._checkout,
                     "PYTHONPATH": os.pathsep.join(filter(None, search)),
                 },
                 timeout_s=TIMEOUT_S,
@@ -111,7 +112,7 @@ class BuildCommand:
 
     def _export(self, export: Path) -> dict[str, Path]:
         places = {path: self.source.on_disk(path) for path in (self.folder, *self.files)}
-        top = os.path.commonpath([self._checkout(), *places.values()])
+        top = os.path.commonpath([self._checkout, *places.values()])
         copies = {path: export / os.path.relpath(place, top) for path, place in places.items()}
         copies[self.folder].mkdir(parents=True, exist_ok=True)
         for file in self.files:
@@ -133,9 +134,10 @@ class BuildCommand:
         return list(roots)
 
     def _is_package(self, folder: str) -> bool:
-        inside = self.source.on_disk(folder).startswith(f"{self._checkout()}/")
+        inside = self.source.on_disk(folder).startswith(f"{self._checkout}/")
         return inside and self.source.kind(posixpath.join(folder, "__init__.py")) == "file"
 
+    @cached_property
     def _checkout(self) -> str:
         start = Path(self.source.on_disk(self.folder))
         return str(next((up for up in (start, *start.parents) if (up / ".git").exists()), start))

@@ -262,13 +262,19 @@ def test_protect_limits_the_check_and_production_names_the_baseline(project, rem
     project.promptdiff("verify", code=1)
 
 
-def test_a_force_push_is_compared_with_a_tip_that_was_never_fetched(project, remote):
+def diverge(project, remote):
+    """A teammate ships an edit that the project has not fetched. Returns the teammate."""
     teammate = project.clone(remote, "teammate")
     teammate.edit("Theirs.")
     teammate.commit()
     teammate.git("push")
     project.write("a.txt", "a")
     project.commit()
+    return teammate
+
+
+def test_a_force_push_is_compared_with_a_tip_that_was_never_fetched(project, remote):
+    teammate = diverge(project, remote)
     refused = project.git("push", "--force", code=1)
     assert teammate.id_of("HEAD")[:12] in refused.step("Evaluate it")
     assert project.id_of("origin/main") != teammate.id_of("HEAD")
@@ -391,12 +397,7 @@ def test_verify_with_a_base_is_the_promotion_check(project):
 
 
 def test_a_branch_that_is_only_out_of_date_is_told_to_pull_and_pays_nothing(project, remote):
-    other = project.clone(remote, "other")
-    other.edit("Be kind.")
-    other.commit()
-    other.git("push")
-    project.write("unrelated.txt", "x")
-    project.commit()
+    diverge(project, remote)
     project.calls()
     assert "run `git pull`" in project.git("push", code=1).text
     assert project.calls() == 0
