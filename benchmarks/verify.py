@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 
 from benchmarks.workbench import Endpoint, Scratch, row
-from promptdiff.git.ledger import Ledger
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import Repository
+from promptdiff.receipts.ledger import Ledger
 
 RECEIPTS = 10_000
 

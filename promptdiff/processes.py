@@ -37,7 +37,7 @@ class Tail:
 
 
 def without_secrets(text: str, environment: Mapping[str, str]) -> str:
-    """A child can print its environment, and what it prints is stored and shown."""
+    """Masks keys in a child's output, which is stored and shown, and may list its environment."""
     for name, value in environment.items():
         if len(value) >= _SHORTEST_SECRET and _SECRET_NAME.search(name):
             text = text.replace(value, f"${name}")
@@ -99,7 +99,7 @@ async def run_process(
 def _is_running(process: subprocess.Popen[bytes]) -> bool:
     if sys.platform != "linux":  # Python has no waitid on macOS before 3.13
         return process.poll() is None
-    # Left unreaped, it keeps its id from going to a stranger until its family has been ended.
+    # Do not reap it yet: its id must not be reused before its descendants are ended.
     return os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None
 
 
@@ -136,7 +136,7 @@ class _Pipe:
         return bool(chunk)
 
     def drain(self) -> None:
-        # As much as a pipe can hold and no more, since a leftover child may write for ever.
+        # Read at most one full pipe, since a leftover child may never stop writing.
         for _ in range(16):
             if not self._read():
                 break
@@ -161,15 +161,15 @@ def _describe(pid: int) -> _Process | None:
 
 
 class _Family:
-    """A process and its offspring.
+    """A process and its descendants.
 
     Its process group is not enough: Claude Code gives each shell a group of its own, and
-    `setsid` leaves the session too. Where there is a /proc, such strays are found by their
+    `setsid` leaves the session too. Where there is a /proc, such processes are found by their
     parent, their session or a variable that they inherited.
     """
 
     def __init__(self, leader: int, mark: str) -> None:
-        """`leader` is a child of ours that heads a new session, so all in it are its offspring."""
+        """`leader` is a child of ours that heads a new session, so all in it descend from it."""
         self._leader = leader
         self._mark = f"{mark}=".encode()
         self._started = process.started if (process := _describe(leader)) else None

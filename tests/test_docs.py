@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from promptdiff.cli.commands import COMMANDS, parser_for
-from promptdiff.suite.conform import Conformer, to_suite
-from promptdiff.suite.format import ScenarioKeys, Suite
+from promptdiff.cli.registry import COMMANDS, parser_for
+from promptdiff.suite.format.decoding import SuiteDecoder, to_suite
+from promptdiff.suite.format.keys import ScenarioKeys, Suite
 from tests.support.claude_stand_in import install_claude
 from tests.support.project import Folder
 
@@ -69,7 +69,7 @@ def test_every_suite_in_the_manual_fits_the_format():
     suites = [each for each in documents if not {"repos", "verdict"} & set(each)]
     assert len(suites) > 20
     for suite in suites:
-        assert to_suite(Conformer("the manual", str, bool).suite(suite), "the manual") != Suite()
+        assert to_suite(SuiteDecoder("the manual", str, bool).suite(suite), "the manual") != Suite()
 
 
 def test_the_suite_reference_names_every_key():

@@ -1,1 +1,1 @@
-"""A module per command: each parses, calls and prints."""
+"""The entry point, shared flags and printing."""

@@ -13,9 +13,10 @@ from typing import TextIO
 
 from promptdiff import locations
 from promptdiff.cli.terminal import tell
-from promptdiff.engine.order import Listener, Order, Progress
-from promptdiff.engine.result import Result
-from promptdiff.suite.job import Job
+from promptdiff.contracts.job import Job
+from promptdiff.contracts.order import Listener, Order, Progress
+from promptdiff.contracts.result import Result
+from promptdiff.runners.registry import RUNNERS
 
 
 @dataclass(kw_only=True)
@@ -41,7 +42,7 @@ class Evaluator:
         return (time.monotonic() - self._started) * 1000
 
     def __call__(self, jobs: list[Job]) -> list[Result]:
-        from promptdiff.report.progress import ProgressBar
+        from promptdiff.report.text.progress import ProgressBar
 
         order = Order(
             jobs=jobs,
@@ -50,8 +51,8 @@ class Evaluator:
             max_total_usd=self.max_total_usd,
             dry_run=self.dry_run,
         )
-        for model in () if self.dry_run else order.local_models():
-            prepare_local_model(model)
+        for runner, model in () if self.dry_run else order.models():
+            prepare_model(runner, model)
         with ExitStack() as stack:
             bar = stack.enter_context(ProgressBar(_progress_stream(stack)))
 
@@ -80,7 +81,7 @@ class Evaluator:
 
 
 def client_environment() -> dict[str, str]:
-    """In a hook, GIT_* would point a grader's `git init` at the user's own repository."""
+    """Leaves out GIT_*, which in a hook would point a grader's git at the user's repository."""
     return {
         name: value.encode(errors="replace").decode()
         for name, value in os.environ.items()
@@ -88,13 +89,9 @@ def client_environment() -> dict[str, str]:
     }
 
 
-def prepare_local_model(model: str) -> None:
-    from promptdiff.runners.local.model import prepare, prepared_folder, require_extra
-
-    require_extra()
-    if not prepared_folder(model).is_dir():
-        tell(f"Downloading and converting {model}. This happens once.")
-    prepare(model)
+def prepare_model(runner: str, model: str) -> None:
+    if (kind := RUNNERS[runner]).prepares_models:
+        kind.create().prepare(model, tell)
 
 
 def _progress_stream(stack: ExitStack) -> TextIO:

@@ -17,7 +17,7 @@ def main() -> int:
 
             if commit_is_unrelated():
                 return PASSED
-        from promptdiff.cli.commands import dispatch
+        from promptdiff.cli.registry import dispatch
 
         code = dispatch(words)
         sys.stdout.flush()

@@ -3,7 +3,7 @@
 from argparse import Action
 from collections.abc import Iterator
 
-from promptdiff.cli.commands import COMMANDS, DEFAULT, parser_for
+from promptdiff.cli.registry import COMMANDS, DEFAULT, parser_for
 
 _DESCRIPTION = """\
 A suite is a file named *.promptdiff.yaml, .yml, .json or .toml that names a prompt, a model and

@@ -1,10 +1,10 @@
-"""Results go to stdout, and everything else to stderr. Neither passes a control code on."""
+"""Results go to stdout, and everything else to stderr. Control codes are escaped."""
 
 import os
 import shutil
 import sys
 
-from promptdiff.report.plain import printable
+from promptdiff.report.content.safe_text import printable
 
 
 def say(text: str = "") -> None:

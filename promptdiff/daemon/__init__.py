@@ -1,1 +1,1 @@
-"""The per-user process that keeps the engine warm and shares its limits."""
+"""Protocol, client and server."""

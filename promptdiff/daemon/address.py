@@ -19,11 +19,11 @@ class Unavailable(Exception):
 
 @cache
 def identity() -> str:
-    """The version and the code: an edited checkout must not talk to the daemon it had before."""
+    """The version and a hash of the code, so that edited code gets a daemon of its own."""
     package = os.path.dirname(promptdiff.__file__)
     digest = hashlib.sha256(repr(sys.version_info[:2]).encode())
     for folder, folders, files in os.walk(package):
-        folders[:] = sorted(name for name in folders if name not in ("__pycache__", "hooks"))
+        folders[:] = sorted(name for name in folders if name != "__pycache__")
         for name in sorted(files):
             if name.endswith(".py"):
                 with open(os.path.join(folder, name), "rb") as file:
@@ -48,7 +48,7 @@ def log_path() -> Path:
 
 
 def make_private(folder: Path) -> None:
-    """Keys go down the socket, so no one else may be able to put one there."""
+    """Keys are sent over the socket, so no other user may be able to create it."""
     try:
         folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.mkdir(mode=0o700, exist_ok=True)

@@ -14,10 +14,10 @@ from pathlib import Path
 import msgspec
 
 from promptdiff import locations
+from promptdiff.contracts.order import Listener, Order
+from promptdiff.contracts.result import Result
 from promptdiff.daemon import address, protocol
 from promptdiff.daemon.address import Unavailable
-from promptdiff.engine.order import Listener, Order
-from promptdiff.engine.result import Result
 from promptdiff.errors import REFUSED, Refusal, Unfinished
 
 START_TIMEOUT_S = 30.0
@@ -40,8 +40,12 @@ def evaluate(order: Order, listener: Listener) -> list[Result]:
                         connection.shutdown(socket.SHUT_WR)
             case protocol.Done():
                 return response.results
+            case protocol.Failed() if response.exit_code == REFUSED:
+                refusal = Refusal(response.message)
+                refusal.suite = response.suite
+                raise refusal
             case protocol.Failed():
-                raise (Refusal if response.exit_code == REFUSED else Unfinished)(response.message)
+                raise Unfinished(response.message)
             case protocol.Declined():
                 raise Unavailable(response.reason)
     if not heard:
@@ -82,7 +86,7 @@ def stop() -> list[int]:
 
 
 def _holder(lock: Path) -> int | None:
-    """The id in the file means nothing unless the file is locked: ids are reused."""
+    """The running daemon's pid. An unlocked file is stale, and its pid may have been reused."""
     with suppress(FileNotFoundError, ValueError), lock.open() as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -138,7 +142,7 @@ def _spawn() -> subprocess.Popen[bytes]:
     if os.environ.get("PROMPTDIFF_HOME"):
         environment["PROMPTDIFF_HOME"] = str(locations.cache_folder())
     address.log_path().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    # A hook's caller waits until its pipes close, and a folder in use cannot be unmounted.
+    # Inherit no pipe, or git would wait for the daemon; and no folder, which it would keep busy.
     with address.log_path().open("ab") as log:
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "promptdiff.daemon.server"],

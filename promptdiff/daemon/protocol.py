@@ -5,8 +5,8 @@ import struct
 import msgspec
 from msgspec import Struct
 
-from promptdiff.engine.order import Order, Progress
-from promptdiff.engine.result import Result
+from promptdiff.contracts.order import Order, Progress
+from promptdiff.contracts.result import Result
 
 LENGTH = struct.Struct("!Q")
 
@@ -30,6 +30,7 @@ class Done(Struct, tag=True):
 class Failed(Struct, tag=True):
     message: str
     exit_code: int
+    suite: str | None = None  # of a refusal
 
 
 class Declined(Struct, tag=True):

@@ -7,20 +7,20 @@ import os
 import signal
 import time
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TextIO
 
 import msgspec
 
 from promptdiff import __version__, locations
+from promptdiff.cache import Cache
+from promptdiff.contracts.order import Order
 from promptdiff.daemon import address, protocol
-from promptdiff.engine.cache import Cache
+from promptdiff.engine.calls.resources import Resources
+from promptdiff.engine.execution import Execution
 from promptdiff.engine.in_process import REPORT_EVERY_S
-from promptdiff.engine.order import Order
-from promptdiff.engine.shared import Shared
-from promptdiff.engine.work import Work
-from promptdiff.errors import UNFINISHED, PromptdiffError
+from promptdiff.errors import UNFINISHED, PromptdiffError, Refusal
+from promptdiff.runners.registry import RUNNERS
 
 IDLE_S = 30 * 60
 STOP_GRACE_S = 5.0
@@ -31,8 +31,8 @@ class Daemon:
     def __init__(self, socket_path: Path, idle_s: float) -> None:
         self._socket_path = socket_path
         self._idle_s = idle_s
-        self._shared = Shared(Cache(locations.cache_folder()))
-        self._working: set[Work] = set()
+        self._resources = Resources(Cache(locations.cache_folder()))
+        self._executions: set[Execution] = set()
         self._connections: set[asyncio.Task[None]] = set()
         self._started = self._last_busy = time.monotonic()
         self._stopping = asyncio.Event()
@@ -50,14 +50,14 @@ class Daemon:
         if self._owns_socket(inode):
             self._socket_path.unlink()
         server.close()
-        for work in self._working:
-            work.stop("The daemon was stopped. Run the command again.")
+        for execution in self._executions:
+            execution.stop("The daemon was stopped. Run the command again.")
         if self._connections:
             await asyncio.wait(self._connections, timeout=STOP_GRACE_S)
-        await self._shared.close()
+        await self._resources.close()
 
     def _is_done(self, inode: int) -> bool:
-        """Also when its folder was deleted, since no one can reach it then."""
+        """Whether to exit: it has been idle, or its socket is gone and no one can reach it."""
         idle = time.monotonic() - self._last_busy > self._idle_s
         return not self._connections and (idle or not self._owns_socket(inode))
 
@@ -84,10 +84,12 @@ class Daemon:
         (size,) = protocol.LENGTH.unpack(await reader.readexactly(protocol.LENGTH.size))
         request = msgspec.msgpack.decode(await reader.readexactly(size), type=protocol.Request)
         if isinstance(request, protocol.AskStatus):
-            jobs = [work.progress for work in self._working]
+            jobs = [execution.progress for execution in self._executions]
             return protocol.Status(os.getpid(), __version__, time.monotonic() - self._started, jobs)
         try:
             return await self._evaluate(request.order, reader, writer)
+        except Refusal as refusal:
+            return protocol.Failed(str(refusal), refusal.exit_code, refusal.suite)
         except PromptdiffError as error:
             return protocol.Failed(str(error), error.exit_code)
         except Exception:
@@ -103,24 +105,24 @@ class Daemon:
         if not os.path.exists(__file__):
             self._stopping.set()
             return protocol.Declined("the installation that it was started from is gone")
-        if order.local_models() and not find_spec("ctranslate2"):
-            return protocol.Declined("it was started from an installation without the local extra")
-        work = Work(order, self._shared)
-        self._working.add(work)
+        if not all(RUNNERS[runner].is_installed() for runner, _ in order.models()):
+            return protocol.Declined("it was started from an installation that lacks an extra")
+        execution = Execution(order, self._resources)
+        self._executions.add(execution)
         # A client sends nothing more, so a read ends only when it has gone or wants to stop.
         hung_up = asyncio.create_task(_until_closed(reader))
-        hung_up.add_done_callback(lambda _: work.stop("Interrupted."))
-        running = asyncio.create_task(work.results())
+        hung_up.add_done_callback(lambda _: execution.stop("Interrupted."))
+        running = asyncio.create_task(execution.results())
         try:
             while not running.done():
                 # A suspended client reads nothing, and its progress must not pile up.
                 if not hung_up.done() and not writer.transport.get_write_buffer_size():
-                    writer.write(protocol.framed(protocol.Working(work.progress)))
+                    writer.write(protocol.framed(protocol.Working(execution.progress)))
                 await asyncio.wait([running], timeout=REPORT_EVERY_S)
             return protocol.Done(running.result())
         finally:
             hung_up.cancel()
-            self._working.discard(work)
+            self._executions.discard(execution)
 
 
 async def _until_closed(reader: asyncio.StreamReader) -> None:

@@ -1,1 +1,1 @@
-"""Sampling rounds, the cache, sandboxes and budgets."""
+"""A Job in, a Result out: preflight, rounds, rules."""

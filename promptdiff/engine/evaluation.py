@@ -5,43 +5,49 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 
-from promptdiff.engine.budget import Budget
-from promptdiff.engine.cache import DAY_S
-from promptdiff.engine.caller import Caller
-from promptdiff.engine.drift import Drift
-from promptdiff.engine.halt import Halt, Halted
-from promptdiff.engine.order import Order, Progress
-from promptdiff.engine.plan import plan_of
+from promptdiff.cache import DAY_S
+from promptdiff.contracts.order import Order, Progress
+from promptdiff.contracts.result import Result
+from promptdiff.engine.arm_results import tally
+from promptdiff.engine.calls.budget import Budget
+from promptdiff.engine.calls.caller import Caller
+from promptdiff.engine.calls.cancellation import Cancellation, Cancelled
+from promptdiff.engine.calls.resources import Resources
+from promptdiff.engine.dry_run import plan_of
 from promptdiff.engine.preflight import ClearedJob
-from promptdiff.engine.result import Result
 from promptdiff.engine.rules import rules_for
-from promptdiff.engine.sampler import Sampler
-from promptdiff.engine.samples import key_of
-from promptdiff.engine.scoring import Scorer
-from promptdiff.engine.series import Pair, Series, pairs_of, reported_model
-from promptdiff.engine.shared import Shared
-from promptdiff.engine.tally import tally
-from promptdiff.errors import PromptdiffError, Refusal
+from promptdiff.engine.sampling.cache_keys import key_of
+from promptdiff.engine.sampling.model_drift import Drift
+from promptdiff.engine.sampling.sampler import Sampler
+from promptdiff.engine.sampling.scoring import Scorer
+from promptdiff.engine.sampling.series import Pair, Series, pairs_of, reported_model
+from promptdiff.errors import PromptdiffError, Refusal, in_suite
 from promptdiff.gating.evidence import Draw
 from promptdiff.graders.protocol import GraderError
 from promptdiff.runners.protocol import RunnerError
-from promptdiff.suite.reader import within
 
 ERRORS_SHOWN = 5
 
 
 class Evaluation:
     def __init__(
-        self, cleared: ClearedJob, order: Order, shared: Shared, budget: Budget, progress: Progress
+        self,
+        cleared: ClearedJob,
+        order: Order,
+        resources: Resources,
+        budget: Budget,
+        progress: Progress,
     ) -> None:
-        self.halt = Halt()
+        self.cancellation = Cancellation()
         self._cleared = cleared
         self._job = cleared.job
         self._order = order
-        self._shared = shared
+        self._resources = resources
         self._progress = progress
-        self._caller = Caller(shared, self._job.transport, budget, self.halt, progress)
-        self._sampler = Sampler(cleared, shared, self._caller, self.halt, order.environment)
+        self._caller = Caller(resources, self._job.transport, budget, self.cancellation, progress)
+        self._sampler = Sampler(
+            cleared, resources, self._caller, self.cancellation, order.environment
+        )
         self._scorer = Scorer(self._job, self._sampler.batch)
         self._drift = Drift()
         self._pairs = pairs_of(cleared, self._drift)
@@ -60,7 +66,7 @@ class Evaluation:
 
     def check_credentials(self) -> None:
         if (lacking := self._lacking()) and plan_of(self._sampler, self._pairs).calls_needed:
-            with within(self._job.path):
+            with in_suite(self._job.path):
                 raise Refusal(lacking[0])
 
     def _lacking(self) -> list[str]:
@@ -77,12 +83,15 @@ class Evaluation:
                 rules = rules_for(self._job, self._pairs, self._side_by_side)
         result = self._result()
         rules.conclude(result)
-        self._shared.cache.forget([retest] if retest else [])
+        self._resources.cache.forget([retest] if retest else [])
         return result
 
     def _begin_retest(self) -> bytes:
         """Leaves a mark until it ends, so that a second try keeps the samples of the first."""
-        cache, pairs = self._shared.cache, [*self._pairs, *(p.side_by_side() for p in self._pairs)]
+        cache, pairs = (
+            self._resources.cache,
+            [*self._pairs, *(p.side_by_side() for p in self._pairs)],
+        )
         keys = [series.key for pair in pairs for series in pair.distinct() if series.key]
         mark = key_of("retest", keys)
         if cache.get(mark, oldest=time.time() - DAY_S) is None:
@@ -117,17 +126,19 @@ class Evaluation:
     async def _work(self, queue: Iterator[tuple[Series, int]]) -> None:
         for series, index in queue:
             try:
-                self.halt.check()
+                self.cancellation.check()
                 await self._score(series, index)
-            except Halted:
+            except Cancelled:
                 return
             except RunnerError as error:
                 self._errors[str(error)] += 1
                 self._first_to_err.setdefault(str(error), self._name(series))
             except GraderError as error:
-                self.halt.stop(f'The grader of scenario "{self._name(series)}" broke: {error}')
+                self.cancellation.stop(
+                    f'The grader of scenario "{self._name(series)}" broke: {error}'
+                )
             except PromptdiffError as error:
-                self.halt.stop(str(error))
+                self.cancellation.stop(str(error))
             self._progress.done += 1
             await asyncio.sleep(0)  # a run of cached samples would never let other clients in
 
@@ -170,9 +181,9 @@ class Evaluation:
             if scored.cached
         )
         result.warnings, result.notes = list(self._warnings), self._notes
-        result.errors = [self.halt.reason] if self.halt.reason else []
+        result.errors = [self.cancellation.reason] if self.cancellation.reason else []
         for message, count in self._errors.most_common(ERRORS_SHOWN):
-            if message != self.halt.reason:
+            if message != self.cancellation.reason:
                 others = f" and {count - 1:,} more" if count > 1 else ""
                 result.errors.append(
                     f'{message} (a run of "{self._first_to_err[message]}"{others})'

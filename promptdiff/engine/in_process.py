@@ -3,11 +3,11 @@
 import asyncio
 from pathlib import Path
 
-from promptdiff.engine.cache import Cache
-from promptdiff.engine.order import Listener, Order
-from promptdiff.engine.result import Result
-from promptdiff.engine.shared import Shared
-from promptdiff.engine.work import Work
+from promptdiff.cache import Cache
+from promptdiff.contracts.order import Listener, Order
+from promptdiff.contracts.result import Result
+from promptdiff.engine.calls.resources import Resources
+from promptdiff.engine.execution import Execution
 
 REPORT_EVERY_S = 0.1
 
@@ -16,18 +16,18 @@ def evaluate_in_process(
     order: Order, cache_folder: Path | None, listener: Listener
 ) -> list[Result]:
     async def evaluate() -> list[Result]:
-        shared = Shared(Cache(cache_folder))
-        work = Work(order, shared)
-        running = asyncio.create_task(work.results())
+        resources = Resources(Cache(cache_folder))
+        execution = Execution(order, resources)
+        running = asyncio.create_task(execution.results())
         try:
             while not running.done():
                 await asyncio.wait([running], timeout=REPORT_EVERY_S)
-                if not listener(work.progress):
-                    work.stop("Interrupted.")
+                if not listener(execution.progress):
+                    execution.stop("Interrupted.")
             return running.result()
         finally:
             running.cancel()
             await asyncio.wait([running])
-            await shared.close()
+            await resources.close()
 
     return asyncio.run(evaluate())

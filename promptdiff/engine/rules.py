@@ -1,11 +1,11 @@
 """The three ways to decide: by the gate, by `compare`'s literal rules, or not at all."""
 
-from promptdiff.engine.result import MetricResult, Result, ScenarioResult
-from promptdiff.engine.series import Pair
+from promptdiff.contracts.job import Job
+from promptdiff.contracts.result import MetricResult, Result, ScenarioResult
+from promptdiff.engine.sampling.series import Pair
 from promptdiff.gating import GatePolicy
 from promptdiff.gating.evidence import Draw, Evidence, ScenarioStatus
 from promptdiff.gating.fisher import fisher_p
-from promptdiff.suite.job import Job
 
 SIGNIFICANCE = 0.05
 _FAILING: tuple[ScenarioStatus, ...] = (

@@ -1,1 +1,1 @@
-"""Snapshots, notes, receipts, the shipping rule and hook installation."""
+"""Git itself: repository, objects, trees, index, notes, hooks. No policy."""

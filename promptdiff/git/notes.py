@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 
 import pygit2
 
+from promptdiff.contracts.folders import FILE_MODE
 from promptdiff.errors import Unfinished
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import EMPTY_TREE, complaint
 from promptdiff.git.tree_source import TREE_MODE
-from promptdiff.suite.job import FILE_MODE
 
 NOTES_REF = "refs/notes/promptdiff"
 KEY_LENGTH = 40
@@ -52,7 +52,7 @@ class Notes:
         self._advance(commit)
 
     def merge(self, theirs: str) -> None:
-        """A union, even where it could fast-forward: their history may have dropped a line."""
+        """Always takes the union: a fast-forward would lose any line that they dropped."""
 
         def commit(tip: str | None) -> str:
             if tip is None or tip == theirs:

@@ -3,13 +3,10 @@
 from collections.abc import Callable
 from functools import cached_property
 
-from promptdiff.errors import Refusal
+from promptdiff.contracts.folders import Folder
+from promptdiff.files.source import PathKind
 from promptdiff.git.repository import split_paths
-from promptdiff.git.suites import TrackedSuite
 from promptdiff.git.tree_source import TreeSource
-from promptdiff.suite.arm import Arm, read_arm
-from promptdiff.suite.job import Folder
-from promptdiff.suite.source import PathKind
 
 
 class Overlay:
@@ -72,21 +69,3 @@ class Overlay:
     def _pick(self, path: str) -> tuple[TreeSource, str]:
         old = self.old_path(path)
         return (self._new, path) if old is None else (self._old, old)
-
-
-def earlier_arm(suite: TrackedSuite, overlay: Overlay) -> Arm | None:
-    """None when the prompt itself is new."""
-    arm = suite.arm
-    try:
-        earlier = read_arm(overlay, suite.file, arm.keys)
-    except Refusal:
-        return None  # the constant that a selector picks is new, say
-    new = {path for path in arm.paths if overlay.old_path(path) is None}
-    if (arm.agent and arm.agent.path in new) or new == set(arm.paths):
-        return None
-    prompts = {
-        *(template.path for template in arm.templates),
-        *(skill.folder.path for skill in arm.installed_skills),
-        *(file.path for file in arm.files.values()),
-    }
-    return None if new & prompts and earlier.manifest() == arm.manifest() else earlier

@@ -11,7 +11,7 @@ EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
 
 class GitFailure(PromptdiffError):
-    """Not a Refusal: it must never be taken for a fault in a suite, and worked around."""
+    """Not a Refusal, since callers treat those as a broken suite and carry on."""
 
 
 class Repository:
@@ -65,7 +65,7 @@ class Repository:
         return os.fsdecode(self.run(*arguments)).removesuffix("\n")
 
     def answer(self, *arguments: str) -> str | None:
-        """For questions whose answer may be that there is none."""
+        """The output, or None if git exits with an error."""
         done = self.attempt(*arguments)
         return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
 
@@ -79,7 +79,7 @@ class Repository:
         base = self.answer("merge-base", one, other)
         if base is None and self.is_shallow:
             raise Refusal(
-                f"This clone is too shallow to show where {one[:12]} and {other[:12]} part. Run:\n"
+                f"This clone is too shallow to have a merge base of {one[:7]} and {other[:7]}. Run:\n"
                 f"  git fetch --unshallow {remote}"
             )
         return base

@@ -10,11 +10,11 @@ import tempfile
 from bisect import bisect_left, bisect_right
 from contextlib import suppress
 
+from promptdiff.contracts.folders import SUITE_SUFFIXES
 from promptdiff.errors import Refusal
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import GitFailure, join_paths, split_paths
 from promptdiff.git.tree_source import TreeSource
-from promptdiff.suite.format import SUITE_SUFFIXES
 
 # A scratch index must write no shared index file and set off no hook.
 PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null")
@@ -55,7 +55,7 @@ def staged_source(objects: Objects, *, keep_objects: bool = False) -> TreeSource
 
 
 class WorktreeSource(TreeSource):
-    """Untracked files join when a suite names them: the others may be gigabytes."""
+    """An untracked file is hashed only if a suite names it, since others may be huge."""
 
     def __init__(self, objects: Objects) -> None:
         self._index = IndexCopy(objects)

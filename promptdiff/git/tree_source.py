@@ -6,11 +6,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from promptdiff.contracts.folders import (
+    EXECUTABLE_MODE,
+    SYMLINK_MODE,
+    Folder,
+    FolderEntry,
+    is_content,
+)
 from promptdiff.errors import Refusal
+from promptdiff.files.source import PathKind, check_file_size
 from promptdiff.git.objects import Objects, digest
 from promptdiff.git.repository import split_paths
-from promptdiff.suite.job import EXECUTABLE_MODE, SYMLINK_MODE, Folder, FolderEntry
-from promptdiff.suite.source import PathKind, check_file_size, is_content
 
 TREE_MODE = 0o040000
 SUBMODULE_MODE = 0o160000
@@ -42,7 +48,7 @@ class TreeSource:
 
     @contextmanager
     def recording(self) -> Iterator[set[str]]:
-        """Collects every path looked up, found or not: what is read can change only with them."""
+        """Collects every path that is looked up, found or not. Only those can change the result."""
         outer, self._consulted = self._consulted, set()
         try:
             yield self._consulted
@@ -104,7 +110,7 @@ class TreeSource:
             if target.startswith("/"):
                 raise _outside(wanted)
             path = _normal(posixpath.join(posixpath.dirname(entry.path), target, *rest))
-        raise Refusal(f"{wanted} is a link that leads round in a circle.")
+        raise Refusal(f"{wanted} is a link that leads back to itself.")
 
     def _consult(self, path: str) -> None:
         self._consulted.add(path)
@@ -162,7 +168,7 @@ class TreeSource:
             # A link out of the folder would dangle in a sandbox, so what it leads to is copied.
             followed = mode == SYMLINK_MODE and self._leaves(entry, top)
             if followed and links >= _MOST_LINKS:
-                raise Refusal(f"{entry.path} is a link that leads round in a circle.")
+                raise Refusal(f"{entry.path} is a link that leads back to itself.")
             entry = (followed and self.find(entry.path)) or entry
             if entry.mode == TREE_MODE:
                 within = entry.path if followed else top

@@ -41,7 +41,7 @@ def commit_is_unrelated() -> bool:
 
 
 def concerns(changed: list[bytes], watched: set[bytes]) -> bool:
-    # A watched path's parent counts too: a link may have taken a folder's place.
+    # A watched path's parent counts too, since a link may have replaced that folder.
     parents = {up for path in watched for up in _with_parents(path)}
     return any(
         path.endswith(_ALWAYS) or path in parents or not watched.isdisjoint(_with_parents(path))

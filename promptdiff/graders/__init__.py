@@ -1,1 +1,1 @@
-"""A module per kind of grader, behind one protocol and one registry."""
+"""A module for each kind of grader."""

@@ -4,13 +4,13 @@ import os
 import tempfile
 from pathlib import Path
 
+from promptdiff.contracts.checks import CommandCheck
+from promptdiff.contracts.reply import Reply
 from promptdiff.errors import Refusal
-from promptdiff.graders.answer import NO_ANSWER, answer_in
-from promptdiff.graders.protocol import Grade, GraderError, Surroundings
-from promptdiff.graders.quoting import one_line, quoted
+from promptdiff.graders.matching.quoting import one_line, quoted
+from promptdiff.graders.matching.reasoning import NO_ANSWER, answer_in
+from promptdiff.graders.protocol import Grade, GraderError, GradingContext
 from promptdiff.processes import Tail, run_process, without_secrets
-from promptdiff.suite.job import CommandCheck
-from promptdiff.suite.reply import Reply
 
 _DETAIL_CHARACTERS = 4_000
 _LARGEST_VARIABLE = 128 * 1024 - 2  # Linux's limit on one NAME=VALUE
@@ -31,14 +31,14 @@ class CommandGrader:
                 )
         self._check = check
 
-    async def grade(self, reply: Reply, surroundings: Surroundings) -> Grade:
-        if surroundings.sandbox is None:
+    async def grade(self, reply: Reply, context: GradingContext) -> Grade:
+        if context.sandbox is None:
             raise GraderError("a command grader needs a sandbox")
         answer = answer_in(reply.output)
         if answer is None:
             return Grade(failures=(NO_ANSWER,))
         # The agent may have removed the folder or left a link in its place.
-        sandbox = Path(os.path.realpath(surroundings.sandbox.parent), surroundings.sandbox.name)
+        sandbox = Path(os.path.realpath(context.sandbox.parent), context.sandbox.name)
         cwd = Path(os.path.realpath(sandbox / self._check.cwd))
         if not cwd.is_relative_to(sandbox) or not os.path.isdir(cwd):
             found = "none" if cwd.is_relative_to(sandbox) else "a link that leads out of it"
@@ -46,17 +46,17 @@ class CommandGrader:
             return Grade(failures=(failure,))
         tail = Tail()
         try:
-            outcome = await self._outcome(answer, cwd, surroundings, tail)
+            outcome = await self._outcome(answer, cwd, context, tail)
         except OSError as error:
             raise GraderError(f"cannot run `{one_line(self._check.command)}`: {error}") from None
         if outcome is None:
             return Grade()
         expected = f"`{one_line(self._check.command)}` to exit {self._check.expect_exit_code}"
-        detail = without_secrets(tail.text(), surroundings.environment)[-_DETAIL_CHARACTERS:]
+        detail = without_secrets(tail.text(), context.environment)[-_DETAIL_CHARACTERS:]
         return Grade(failures=(f"expected {expected}, {outcome}",), detail=detail)
 
     async def _outcome(
-        self, answer: str, cwd: Path, surroundings: Surroundings, tail: Tail
+        self, answer: str, cwd: Path, context: GradingContext, tail: Tail
     ) -> str | None:
         # Outside the sandbox, where the agent can have planted nothing and `ls` won't see it.
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -67,7 +67,7 @@ class CommandGrader:
                     ["/bin/sh", "-c", self._check.command],
                     cwd=cwd,
                     environment={
-                        **surroundings.environment,
+                        **context.environment,
                         **self._check.variables,
                         "PROMPTDIFF_OUTPUT_FILE": str(output_file),
                     },

@@ -2,17 +2,17 @@
 
 from typing import TYPE_CHECKING, Any
 
-from promptdiff.graders.answer import NO_ANSWER, answer_in
-from promptdiff.graders.assertions import read_assertion
-from promptdiff.graders.extraction import TooDeep, parse, values_in
-from promptdiff.graders.pacing import paced
-from promptdiff.graders.protocol import Grade, Surroundings
-from promptdiff.graders.quoting import quoted
-from promptdiff.suite.job import JsonCheck
-from promptdiff.suite.reply import Reply
+from promptdiff.contracts.checks import JsonCheck
+from promptdiff.contracts.reply import Reply
+from promptdiff.graders.matching.assertions import read_assertion
+from promptdiff.graders.matching.json_extraction import TooDeep, parse, values_in
+from promptdiff.graders.matching.quoting import quoted
+from promptdiff.graders.matching.reasoning import NO_ANSWER, answer_in
+from promptdiff.graders.matching.time_limit import paced
+from promptdiff.graders.protocol import Grade, GradingContext
 
 if TYPE_CHECKING:
-    from promptdiff.graders.schema import Schema
+    from promptdiff.graders.matching.json_schema import Schema
 
 
 class _NoValue(Exception):
@@ -25,12 +25,12 @@ class JsonGrader:
         self._assertions = [read_assertion(source, check.row) for source in check.assertions]
         self._schema = None if check.schema is None else _schema(check.schema)
 
-    async def grade(self, reply: Reply, surroundings: Surroundings) -> Grade:
+    async def grade(self, reply: Reply, context: GradingContext) -> Grade:
         size = len(reply.output)
         try:
             value = await paced(lambda: self._value(reply.output), size)
         except _NoValue as failure:
-            return Grade(failures=(str(failure),), schema_valid=False)
+            return Grade(failures=(str(failure),), scores={"schema_validity": 0})
         return await paced(lambda: self._grade(value), size)
 
     def _value(self, output: str) -> Any:
@@ -51,7 +51,7 @@ class JsonGrader:
         failures = filter(None, (assertion.failure([value]) for assertion in self._assertions))
         return Grade(
             failures=(*failures, *violations),
-            schema_valid=not violations,
+            scores={"schema_validity": 0 if violations else 1},
         )
 
 
@@ -64,6 +64,6 @@ def _whole(answer: str) -> Any:
 
 
 def _schema(document: Any) -> "Schema":
-    from promptdiff.graders.schema import schema_for
+    from promptdiff.graders.matching.json_schema import schema_for
 
     return schema_for(document)

@@ -1,21 +1,20 @@
 """What every grader takes and returns."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct
 
-from promptdiff.suite.job import JudgeCheck
-from promptdiff.suite.reply import Reply
+from promptdiff.contracts.reply import Reply
+from promptdiff.contracts.request import Message
 
 
 class Grade(Struct, frozen=True, kw_only=True, omit_defaults=True):
     failures: tuple[str, ...] = ()  # one line each: what was expected, and what was found
     detail: str = ""  # the tail of a command's output
-    schema_valid: bool | None = None
-    judge_passed: bool | None = None
+    scores: dict[str, float] = {}  # from 0 to 1, by the name of a metric
     judge_invalid: bool = False  # the judge's reply held no verdict
 
     @property
@@ -24,23 +23,25 @@ class Grade(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class GraderError(Exception):
-    """The grader itself broke, so the sample is unscored. It would break on others too."""
+    """The grader itself broke. The sample is unscored, and the job stops."""
 
 
-# Sends a system prompt and a user message to a check's judge, and returns its reply.
-AskJudge = Callable[[JudgeCheck, str, str], Awaitable[str]]
+# Sends a system prompt and a user message to the check's model, and returns its reply.
+AskModel = Callable[[str, str], Awaitable[str]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Surroundings:
-    """What a grader may need besides the reply."""
+class GradingContext:
+    """What a grader may need besides the reply, which holds the output and the tool calls."""
 
-    ask_judge: AskJudge
-    sandbox: Path | None = None  # always there for a command grader
+    ask_model: AskModel  # retried, priced and cached like any call
+    messages: Sequence[Message] = ()  # the scenario's input: the turns after the system prompt
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    sandbox: Path | None = None  # set if the check has `runs_in_sandbox`
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
 class Grader(Protocol):
     """Built from a check; a check that cannot work raises Refusal then, before any call."""
 
-    async def grade(self, reply: Reply, surroundings: Surroundings) -> Grade: ...
+    async def grade(self, reply: Reply, context: GradingContext) -> Grade: ...

@@ -1,15 +1,9 @@
 """The grader for each kind of check."""
 
-from typing import assert_never
+from collections.abc import Callable
+from typing import Any
 
-from promptdiff.graders.command import CommandGrader
-from promptdiff.graders.json import JsonGrader
-from promptdiff.graders.judge import JudgeGrader
-from promptdiff.graders.protocol import Grader
-from promptdiff.graders.skill import SkillGrader
-from promptdiff.graders.text import TextGrader
-from promptdiff.graders.tool import ToolGrader
-from promptdiff.suite.job import (
+from promptdiff.contracts.checks import (
     Check,
     CommandCheck,
     JsonCheck,
@@ -18,21 +12,24 @@ from promptdiff.suite.job import (
     TextCheck,
     ToolCheck,
 )
+from promptdiff.graders.command import CommandGrader
+from promptdiff.graders.json import JsonGrader
+from promptdiff.graders.judge import JudgeGrader
+from promptdiff.graders.protocol import Grader
+from promptdiff.graders.skill import SkillGrader
+from promptdiff.graders.text import TextGrader
+from promptdiff.graders.tool import ToolGrader
+
+GRADERS: dict[type[Check], Callable[[Any], Grader]] = {
+    TextCheck: TextGrader,
+    JsonCheck: JsonGrader,
+    ToolCheck: ToolGrader,
+    SkillCheck: SkillGrader,
+    CommandCheck: CommandGrader,
+    JudgeCheck: JudgeGrader,
+}
 
 
 def grader_for(check: Check) -> Grader:
     """Raises Refusal for a check that cannot work. The caller adds the file and scenario."""
-    match check:
-        case TextCheck():
-            return TextGrader(check)
-        case JsonCheck():
-            return JsonGrader(check)
-        case ToolCheck():
-            return ToolGrader(check)
-        case SkillCheck():
-            return SkillGrader(check)
-        case CommandCheck():
-            return CommandGrader(check)
-        case JudgeCheck():
-            return JudgeGrader(check)
-    assert_never(check)
+    return GRADERS[type(check)](check)

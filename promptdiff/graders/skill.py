@@ -1,10 +1,10 @@
 """The `skill` grader: which installed skills the agent invoked."""
 
+from promptdiff.contracts.checks import SkillCheck
+from promptdiff.contracts.reply import Reply
 from promptdiff.errors import Refusal
-from promptdiff.graders.protocol import Grade, Surroundings
-from promptdiff.graders.quoting import listed, one_line
-from promptdiff.suite.job import SkillCheck
-from promptdiff.suite.reply import Reply
+from promptdiff.graders.matching.quoting import listed, one_line
+from promptdiff.graders.protocol import Grade, GradingContext
 
 
 class SkillGrader:
@@ -15,7 +15,7 @@ class SkillGrader:
             raise Refusal(f"{listed(both)} is under both used and notUsed; remove one")
         self._check = check
 
-    async def grade(self, reply: Reply, surroundings: Surroundings) -> Grade:
+    async def grade(self, reply: Reply, context: GradingContext) -> Grade:
         missing = [
             f"expected the skill {one_line(name)} to be used, found {listed(reply.skills_used)}"
             for name in self._check.used

@@ -2,16 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-from promptdiff.graders.answer import NO_ANSWER, answer_in
-from promptdiff.graders.pacing import paced
-from promptdiff.graders.protocol import Grade, Surroundings
-from promptdiff.graders.quoting import quoted
-from promptdiff.graders.rows import Row, filled
-from promptdiff.suite.job import TextCheck
-from promptdiff.suite.reply import Reply
+from promptdiff.contracts.checks import TextCheck
+from promptdiff.contracts.reply import Reply
+from promptdiff.graders.matching.cells import Row, filled
+from promptdiff.graders.matching.quoting import quoted
+from promptdiff.graders.matching.reasoning import NO_ANSWER, answer_in
+from promptdiff.graders.matching.time_limit import paced
+from promptdiff.graders.protocol import Grade, GradingContext
 
 if TYPE_CHECKING:
-    from promptdiff.graders.patterns import Pattern
+    from promptdiff.graders.matching.js_regex import Pattern
 
 
 class TextGrader:
@@ -22,7 +22,7 @@ class TextGrader:
         self._equals = None if check.equals is None else filled(check.equals, check.row).strip()
         self._patterns = _patterns(check) if check.regex else []
 
-    async def grade(self, reply: Reply, surroundings: Surroundings) -> Grade:
+    async def grade(self, reply: Reply, context: GradingContext) -> Grade:
         answer = answer_in(reply.output)
         if answer is None:
             return Grade(failures=(NO_ANSWER,))
@@ -59,6 +59,6 @@ def _phrases(templates: tuple[str, ...], row: Row) -> list[str]:
 
 
 def _patterns(check: TextCheck) -> "list[Pattern]":
-    from promptdiff.graders.patterns import Pattern
+    from promptdiff.graders.matching.js_regex import Pattern
 
     return [Pattern(source, check.row, ignore_case=check.ignore_case) for source in check.regex]

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from promptdiff.contracts.checks import ToolCheck
+from promptdiff.contracts.reply import Reply, ToolCall
 from promptdiff.errors import Refusal
-from promptdiff.graders.assertions import Assertion, read_assertion
-from promptdiff.graders.protocol import Grade, Surroundings
-from promptdiff.graders.quoting import listed, one_line
-from promptdiff.graders.rows import Row, filled
-from promptdiff.suite.job import ToolCheck
-from promptdiff.suite.reply import Reply, ToolCall
+from promptdiff.graders.matching.assertions import Assertion, read_assertion
+from promptdiff.graders.matching.cells import Row, filled
+from promptdiff.graders.matching.quoting import listed, one_line
+from promptdiff.graders.protocol import Grade, GradingContext
 
 
 class ToolGrader:
@@ -21,7 +21,7 @@ class ToolGrader:
         if both := [name for name in self._called if name in self._not_called]:
             raise Refusal(f"{listed(both)} is under both called and notCalled; remove one")
 
-    async def grade(self, reply: Reply, surroundings: Surroundings) -> Grade:
+    async def grade(self, reply: Reply, context: GradingContext) -> Grade:
         names = [call.name for call in reply.tool_calls]
         failures = []
         remaining = iter(names)

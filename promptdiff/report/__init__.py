@@ -1,1 +1,1 @@
-"""A module per output format."""
+"""A Report in, a document out."""

@@ -1,6 +1,6 @@
 """The report formats. Each is imported when asked for, since a hook pays for every import."""
 
-from promptdiff.engine.result import Report
+from promptdiff.contracts.result import Report
 from promptdiff.errors import Refusal
 
 FORMATS = ("text", "json", "markdown", "html", "junit")
@@ -19,7 +19,7 @@ def render(
     `every_output` widens text and Markdown; JSON and HTML always hold every output.
     """
     if format == "text":
-        from promptdiff.report.terminal import render_text
+        from promptdiff.report.text.terminal import render_text
 
         return render_text(report, color=color, width=width, every_output=every_output)
     if format == "json":
@@ -27,7 +27,7 @@ def render(
 
         return render_json(report)
     if format == "markdown":
-        from promptdiff.report.markdown import render_markdown
+        from promptdiff.report.markdown.report import render_markdown
 
         return render_markdown(report, every_output=every_output)
     if format == "html":

@@ -1,10 +1,12 @@
 """A prompt's history, as `log` prints it."""
 
-from promptdiff.engine.result import REPORT_FORMAT, HistoryEntry
+from promptdiff.contracts.result import REPORT_FORMAT, HistoryEntry
 from promptdiff.errors import Refusal
-from promptdiff.report import history_rows, layout, markup, wording
-from promptdiff.report.plain import one_line
-from promptdiff.report.terminal import STYLES, Block, Page, join
+from promptdiff.report.content import history_rows, wording
+from promptdiff.report.content.safe_text import one_line
+from promptdiff.report.markdown import escaping
+from promptdiff.report.text import columns
+from promptdiff.report.text.terminal import STYLES, Block, Page, join
 
 HISTORY_FORMATS = ("text", "json", "markdown", "html")
 
@@ -46,8 +48,8 @@ def _text(page: Page, suite: str, entries: list[HistoryEntry]) -> Block:
             continue
         cells[2] = page.paint(cells[2], STYLES[wording.VERDICT_TONES[entry.verdict]])
         subject = one_line(entry.subject)
-        if layout.columns(subject) > room:
-            subject = next(layout.fold(subject, room - 1)) + "…"
+        if columns.columns(subject) > room:
+            subject = next(columns.fold(subject, room - 1)) + "…"
         lines.append("  ".join(["", *cells, subject]).rstrip())
         for remark in history_rows.overrides(entry):
             lines += page.prose(remark, "yellow", " " * (sizes[0] + 4))
@@ -59,7 +61,7 @@ def _markdown(suite: str, entries: list[HistoryEntry]) -> str:
     for entry in entries:
         commit, date, verdict, passes, cost = history_rows.cells(entry)
         notes = "; ".join(history_rows.overrides(entry))
-        texts = map(markup.prose, (entry.author, entry.subject, notes))
-        rows.append([markup.code(commit), date, verdict, passes, markup.prices(cost), *texts])
+        texts = map(escaping.prose, (entry.author, entry.subject, notes))
+        rows.append([escaping.code(commit), date, verdict, passes, escaping.prices(cost), *texts])
     headings = ["Commit", "Date", "Verdict", "Passes", "Cost/run", "Author", "Subject", "Record"]
-    return f"### {markup.code(suite)}\n\n{markup.table(headings, 'lllrrlll', rows)}"
+    return f"### {escaping.code(suite)}\n\n{escaping.table(headings, 'lllrrlll', rows)}"

@@ -4,7 +4,7 @@ import json
 
 import msgspec
 
-from promptdiff.report.plain import HIDDEN
+from promptdiff.report.content.safe_text import HIDDEN
 
 
 def render_json(value: object) -> str:

@@ -2,9 +2,9 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from promptdiff.engine.result import MetricResult, Report, Result, ScenarioResult
-from promptdiff.report import focus, numbers, wording
-from promptdiff.report.plain import one_line, printable, shorten
+from promptdiff.contracts.result import MetricResult, Report, Result, ScenarioResult
+from promptdiff.report.content import highlights, numbers, wording
+from promptdiff.report.content.safe_text import one_line, printable, shorten
 
 OUTPUT_CHARACTERS = 4_000
 
@@ -64,7 +64,7 @@ def _scenario(case: Element, scenario: ScenarioResult, result: Result) -> None:
         _outcome(case, "skipped", "the evaluation did not finish")
     elif scenario.kind == "compare":
         _outcome(case, "skipped", "kind compare only reports")
-    counts = [numbers.fraction(arm.passes, arm.total_runs) for _, arm in focus.arms(scenario)]
+    counts = [numbers.fraction(arm.passes, arm.total_runs) for _, arm in highlights.arms(scenario)]
     SubElement(case, "system-out").text = f"{' → '.join(counts)} {wording.status(scenario)}".strip()
 
 
@@ -94,10 +94,10 @@ def _evidence(scenario: ScenarioResult) -> list[str]:
     lines = [wording.finding(scenario)]
     if scenario.input:
         lines += ["", "input:", shorten(scenario.input, OUTPUT_CHARACTERS)]
-    for side, output in zip(("before", "after"), focus.exhibit(scenario), strict=True):
+    for side, output in zip(("before", "after"), highlights.exhibit(scenario), strict=True):
         if output:
             lines += ["", f"{side}, {wording.runs(output)}:"]
-            lines.append(shorten(focus.output_text(output), OUTPUT_CHARACTERS))
+            lines.append(shorten(highlights.output_text(output), OUTPUT_CHARACTERS))
             lines += [f"truncated: hit {output.truncated}"] if output.truncated else []
             lines += [f"failed: {failure}" for failure in output.failures]
             lines += [output.detail] if output.detail else []

@@ -1,1 +1,1 @@
-"""A module per way of reaching a model, behind one protocol and one registry."""
+"""The protocol and the registry."""

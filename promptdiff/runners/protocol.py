@@ -1,12 +1,12 @@
 """What every runner takes and returns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from promptdiff.suite.job import Function, Message
-from promptdiff.suite.reply import Reply
+from promptdiff.contracts.reply import Reply
+from promptdiff.contracts.request import Function, Message
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,7 @@ class Call:
     max_budget_usd: float = 1.0
     api_key: str | None = field(default=None, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-    # The client's environment. In the daemon, os.environ is someone else's.
+    # The client's environment. The daemon's own os.environ holds no keys.
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
@@ -61,6 +61,18 @@ class Runner(Protocol):
     """One instance serves every job of a process. The engine retries, queues and prices."""
 
     async def call(self, call: Call) -> Reply:
-        """Make one attempt within `call.timeout_ms`, or raise RunnerError."""
+        """Makes one attempt within `call.timeout_ms`, or raises RunnerError."""
 
-    async def close(self) -> None: ...
+    def diagnose(self, call: Call) -> str:
+        """For `doctor`: says why calls should work, or raises Refusal. It spends nothing."""
+
+    def prepare(self, model: str, tell: Callable[[str], None]) -> None:
+        """Gets the model ready, in the user's own process. Only with `prepares_models`."""
+        return
+
+    def has_user_skill(self, name: str, environment: Mapping[str, str]) -> bool:
+        """Whether the user has a skill of this name outside the project."""
+        return False
+
+    async def close(self) -> None:
+        return

@@ -1,59 +1,108 @@
-"""The runners by name. Loading this costs nothing: each runner is imported when first used."""
+"""The runners by name. Each is imported on first use, so that hooks can read this table cheaply."""
 
+from collections.abc import Mapping
 from importlib import import_module
-from typing import NamedTuple
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from promptdiff.runners.protocol import Runner
+if TYPE_CHECKING:
+    from promptdiff.runners.protocol import Runner
 
 
 class RunnerKind(NamedTuple):
+    """All that the rest of promptdiff knows about a runner."""
+
     module: str
-    factory: str
+    class_name: str
     concurrency: int
+    usual_model: str  # what `init` writes
+    # "tokens": the engine prices the usage. "reported": the reply gives its own cost.
+    billing: Literal["tokens", "reported", "free"]
+    retried: bool = False  # by the engine; some programs retry on their own
+
+    # What it can be asked for.
     sandbox_tools: bool = False
     skill_registry: bool = False
     images: bool = False
     functions: bool = False
     conversations: bool = False
     request_params: bool = False
-    billed_by_token: bool = False  # reports usage for the engine to price, and may be retried
+    judge_params: Mapping[str, Any] = {}  # the settings that keep a judge's verdicts steady
+
+    # How it is reached.
+    takes_endpoint: bool = False  # `baseUrl`, `apiKeyEnv` and `headers` apply to it
     key_variable: str | None = None
     url_variable: str | None = None
 
-    def create(self) -> Runner:
+    # What it needs on this machine.
+    program: str | None = None
+    library: str | None = None
+    prepares_models: bool = False  # its `prepare` must run before a job is sent
+    set_up_by: tuple[str, ...] = ()  # variables that show `init` that the user has this provider
+
+    def create(self) -> "Runner":
         module = import_module(f"promptdiff.runners.{self.module}")
-        runner: Runner = getattr(module, self.factory)()
+        runner: Runner = getattr(module, self.class_name)()
         return runner
 
-
-def _http(module: str, factory: str, provider: str) -> RunnerKind:
-    return RunnerKind(
-        module,
-        factory,
-        concurrency=16,
-        images=True,
-        functions=True,
-        conversations=True,
-        request_params=True,
-        billed_by_token=True,
-        key_variable=f"{provider}_API_KEY",
-        url_variable=f"{provider}_BASE_URL",
-    )
+    def is_installed(self) -> bool:
+        return self.library is None or find_spec(self.library) is not None
 
 
+_HTTP: dict[str, Any] = {
+    "concurrency": 16,
+    "billing": "tokens",
+    "retried": True,
+    "images": True,
+    "functions": True,
+    "conversations": True,
+    "request_params": True,
+    "takes_endpoint": True,
+}
+
+# In the order that `init` prefers them.
 RUNNERS = {
+    "openai": RunnerKind(
+        "http.openai",
+        "OpenAIRunner",
+        usual_model="gpt-4o-mini",
+        judge_params={"temperature": 0},
+        key_variable="OPENAI_API_KEY",
+        url_variable="OPENAI_BASE_URL",
+        set_up_by=("OPENAI_API_KEY", "OPENAI_BASE_URL"),
+        **_HTTP,
+    ),
+    "anthropic": RunnerKind(  # no judge_params: newer Claude models reject a temperature
+        "http.anthropic",
+        "AnthropicRunner",
+        usual_model="claude-haiku-4-5",
+        key_variable="ANTHROPIC_API_KEY",
+        url_variable="ANTHROPIC_BASE_URL",
+        set_up_by=("ANTHROPIC_API_KEY",),
+        **_HTTP,
+    ),
     "claude-p": RunnerKind(
         "claude.runner",
         "ClaudeRunner",
         concurrency=4,
+        usual_model="haiku",
+        billing="reported",
         sandbox_tools=True,
         skill_registry=True,
         images=True,
         url_variable="ANTHROPIC_BASE_URL",
+        program="claude",
     ),
-    "openai": _http("openai", "OpenAIRunner", "OPENAI"),
-    "anthropic": _http("anthropic", "AnthropicRunner", "ANTHROPIC"),
     "local": RunnerKind(
-        "local.runner", "LocalRunner", concurrency=32, conversations=True, request_params=True
+        "local.runner",
+        "LocalRunner",
+        concurrency=32,
+        usual_model="HuggingFaceTB/SmolLM2-360M-Instruct",
+        billing="free",
+        conversations=True,
+        request_params=True,
+        judge_params={"temperature": 0},
+        library="ctranslate2",
+        prepares_models=True,
     ),
 }

@@ -1,1 +1,1 @@
-"""The suite file format, and its assembly into a job."""
+"""A suite file in, a Job out."""

@@ -3,29 +3,19 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from promptdiff.errors import Refusal
-from promptdiff.suite.documents import DOCUMENT_SUFFIXES, Plain, parse_document, settled
-from promptdiff.suite.selectors import select
-from promptdiff.suite.source import Input, PathKind, Source
-from promptdiff.suite.suite_file import SuiteFile, names_file
-from promptdiff.suite.templates import Template
-from promptdiff.suite.text import decode, split_frontmatter
+from promptdiff.errors import Refusal, within
+from promptdiff.files.documents import DOCUMENT_SUFFIXES, Plain, parse_document, settled
+from promptdiff.files.selectors import select
+from promptdiff.files.source import Input, PathKind, Source
+from promptdiff.files.text import decode, split_frontmatter
+from promptdiff.suite.format.loading import SuiteFile, names_file
+from promptdiff.suite.templates.template import Template
 
 _PATH_LIKE = re.compile(r"(\.{1,2}/[\w./-]+|[\w./-]+\.(md|txt|json|ya?ml|csv|html|xml|j2|jinja2?))")
-
-
-@contextmanager
-def within(place: str) -> Iterator[None]:
-    try:
-        yield
-    except Refusal as refusal:
-        refusal.args = (f"{place}: {refusal}" if place else str(refusal),)
-        raise
 
 
 class Reader:
@@ -116,7 +106,7 @@ class Reader:
     def _with_includes(self, template: Template) -> Template:
         if not self._jinja or "{%" not in template.text:
             return template
-        from promptdiff.suite.jinja_templates import included_names
+        from promptdiff.suite.templates.jinja import included_names
 
         includes: dict[str, Template] = {}
         pending = [template]

@@ -4,8 +4,9 @@ import json
 import re
 from typing import NamedTuple
 
-from promptdiff.suite.format import Render
-from promptdiff.suite.templates import Template, placeholders
+from promptdiff.suite.format.keys import Render
+from promptdiff.suite.templates.filling import placeholders
+from promptdiff.suite.templates.template import Template
 
 INSTRUCTION_FILES = ("CLAUDE.md", "AGENTS.md")
 _PLACEHOLDER = re.compile(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}")

@@ -97,7 +97,7 @@ def test_ctrl_c_without_a_daemon_keeps_the_finished_samples(project, model):
 def test_eight_worktrees_commit_at_once_under_one_limit(hooked, model, tmp_path):
     def unhurried(request):
         answer = obedient(request)
-        answer.delay = 0.05
+        answer.held_until = lambda: len(client.status().jobs) > 1 or len(model.requests) > 16
         return answer
 
     def commit(number):

@@ -1,13 +1,12 @@
+import asyncio
 import itertools
 import random
-import threading
-import time
 
 import pytest
 
-from promptdiff.engine import caller
+from promptdiff.engine.calls import caller
 from promptdiff.errors import Refusal
-from tests.support.endpoint import Answer, Endpoint
+from tests.support.endpoint import Answer, Endpoint, never
 from tests.support.evaluations import evaluate
 from tests.support.project import obedient, scenario
 
@@ -81,23 +80,20 @@ def test_retries_is_how_often_a_call_is_tried_again(folder, model, retries):
     assert folder.calls() == 2 * (1 + retries)
 
 
-def test_retry_after_is_honoured_and_is_no_part_of_latency(folder, model):
-    arrivals = []
-
-    def script(request):
-        arrivals.append(time.monotonic())
-        return Answer(status=429, headers={"retry-after": "1"}) if len(arrivals) == 1 else "right"
-
-    model.script = script
+def test_retry_after_is_honoured_and_is_no_part_of_latency(folder, model, monkeypatch):
+    pauses, sleep = [], asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: pauses.append(seconds) or sleep(0))
+    answers = iter([Answer(status=429, headers={"retry-after": "100"})])
+    model.script = lambda request: next(answers, "right")
     result = evaluate(folder, scenarios=ONE, concurrency=1, runs=1)
-    assert arrivals[1] - arrivals[0] >= 1
-    assert result.scenarios[0].baseline.mean_latency_ms < (arrivals[1] - arrivals[0]) * 1000
+    assert (result.verdict, round(max(pauses))) == ("pass", 100)
+    assert result.scenarios[0].baseline.mean_latency_ms < 100_000
 
 
 def test_with_a_fifth_of_replies_broken_it_completes_and_counts_no_error(folder, model):
     chance, faults = (
         random.Random(1),
-        [Answer(status=429), Answer(status=500), Answer(reset=True), Answer("late", delay=5)],
+        [Answer(status=429), Answer(status=500), Answer(reset=True), Answer(held_until=never)],
     )
     model.script = lambda request: chance.choice(faults) if chance.random() < 0.2 else "right"
     result = evaluate(folder, runs=12, retries=20, timeoutMs=400)
@@ -108,24 +104,24 @@ def test_with_a_fifth_of_replies_broken_it_completes_and_counts_no_error(folder,
     assert len(model.requests) > 72
 
 
-def test_it_backs_off_to_what_the_endpoint_allows_and_recovers(folder, model):
-    slots, served = threading.Semaphore(2), itertools.count()
+def test_it_backs_off_after_a_429_and_recovers(folder, model):
+    arrivals, peak_while_limited = itertools.count(1), []
 
     def script(request):
-        if len(model.requests) > 60:
-            return Answer("right", delay=0.03)
-        if not slots.acquire(blocking=False):
-            return Answer(status=429)
-        time.sleep(0.01)
-        slots.release()
-        if next(served) > 20:
+        number = next(arrivals)
+        if number <= 16:
+            return Answer(status=429, held_until=lambda: len(model.requests) >= 16)
+        if number == 17:
             model.peak = 0
-        return "right"
+        if number <= 24:
+            return Answer("right", held_until=lambda: len(model.requests) >= 24)
+        if number == 25:
+            peak_while_limited.append(model.peak)
+        return Answer("right", held_until=lambda: number < 100 or model.peak == 16)
 
     model.script = script
-    assert evaluate(folder, runs=25, retries=5).verdict == "pass"
-    assert len(model.requests) < 150 + 40
-    assert model.peak > 8
+    assert evaluate(folder, runs=50, retries=5).verdict == "pass"
+    assert peak_while_limited[0] < 16 == model.peak
 
 
 @pytest.mark.parametrize(
@@ -263,3 +259,17 @@ def test_a_key_is_needed_only_when_a_call_is(folder):
     assert evaluate(folder, scenarios=ONE, apiKeyEnv="UNSET_KEY").verdict == "pass"
     with pytest.raises(Refusal, match="UNSET_KEY is not set"):
         evaluate(folder, "Be rude.", scenarios=ONE, apiKeyEnv="UNSET_KEY")
+
+
+def test_twenty_failed_calls_in_a_row_stop_the_job(folder, model):
+    model.script = lambda request: Answer(status=400)
+    result = evaluate(folder, runs=50, concurrency=1)
+    assert (result.errors[0], folder.calls()) == ("Stopped after 20 calls in a row had failed.", 20)
+
+
+def test_an_answered_call_starts_the_count_of_failures_again(folder, model):
+    answers = itertools.cycle([*[Answer(status=400)] * 19, "right"])
+    model.script = lambda request: next(answers)
+    result = evaluate(folder, scenarios=ONE, runs=30, concurrency=1)
+    assert not any("in a row" in error for error in result.errors)
+    assert folder.calls() > 20

@@ -2,10 +2,10 @@ import os
 
 import pytest
 
+from promptdiff.changes.sides import pick_sides
 from promptdiff.errors import Refusal
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import Repository
-from promptdiff.git.sides import pick_sides
 from tests.support.project import PROMPT, SUITE
 
 
@@ -64,7 +64,7 @@ def outside(project):
     [
         (lambda p: link(p, PROMPT, "../../elsewhere.md"), "triage.md leads outside the repository"),
         (lambda p: link(p, PROMPT, str(p.path.parent)), "triage.md leads outside the repository"),
-        (lambda p: link(p, PROMPT, "triage.md"), "round in a circle"),
+        (lambda p: link(p, PROMPT, "triage.md"), "leads back to itself"),
         (lambda p: p.write(PROMPT, "version https://git-lfs.github.com/spec/v1\n"), "LFS pointer"),
         (outside, "outside.md leads outside the repository"),
         (submodule, "needs the submodule prompts/vendor"),

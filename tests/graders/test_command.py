@@ -2,9 +2,9 @@ import subprocess
 
 import pytest
 
+from promptdiff.contracts.checks import CommandCheck
 from promptdiff.errors import Refusal
 from promptdiff.graders.registry import grader_for
-from promptdiff.suite.job import CommandCheck
 
 
 @pytest.fixture

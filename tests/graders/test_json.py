@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from promptdiff.contracts.checks import JsonCheck
 from promptdiff.errors import Refusal
 from promptdiff.graders.protocol import GraderError
 from promptdiff.graders.registry import grader_for
-from promptdiff.suite.job import JsonCheck
 
 FENCED = '```json\n{"a": 1}\n```'
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
@@ -14,13 +14,13 @@ DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 def test_every_assertion_must_hold(grade):
     result = grade(JsonCheck(("a == 1", "a == 2", "a > 5")), '{"a": 1}')
     assert result.failures == ("expected a == 2, found 1", "expected a > 5, found 1")
-    assert result.schema_valid is True
+    assert result.scores == {"schema_validity": 1}
 
 
 def test_no_value_fails_the_run_and_the_schema(grade):
     result = grade(JsonCheck(schema=True), "Sorry.")
     assert result.failures == ('expected JSON, found none in "Sorry."',)
-    assert result.schema_valid is False
+    assert result.scores == {"schema_validity": 0}
 
 
 def test_a_code_fence_is_looked_into_and_named_under_strict(grade):
@@ -68,7 +68,8 @@ def test_schema_validity_is_reported_apart_from_assertions(grade):
     check = JsonCheck(("a == 1",), schema={"properties": {"a": {"type": "integer"}}})
     wrong, invalid = grade(check, '{"a": 2}'), grade(check, '{"a": true}')
 
-    assert (wrong.passed, wrong.schema_valid, invalid.schema_valid) == (False, True, False)
+    assert not wrong.passed
+    assert [each.scores["schema_validity"] for each in (wrong, invalid)] == [1, 0]
     assert invalid.failures[-1] == "schema: a: true is not of type 'integer'"
 
 

@@ -1,9 +1,9 @@
 import pytest
 
+from promptdiff.contracts.checks import JudgeCheck
 from promptdiff.errors import Refusal
 from promptdiff.graders.judge import judge_instructions, read_verdict
 from promptdiff.graders.registry import grader_for
-from promptdiff.suite.job import JudgeCheck
 
 CHECK = JudgeCheck("Pass polite answers.\n", "openai", "judge-model")
 PASS = '{"verdict": "pass", "reason": "kind"}'
@@ -11,32 +11,36 @@ FAIL = '{"verdict": "fail", "reason": "too\\nblunt"}'
 
 
 def saying(text, asked=None):
-    async def ask_judge(*question):
+    async def ask_model(*question):
         if asked is not None:
             asked.append(question)
         return text
 
-    return ask_judge
+    return ask_model
 
 
 def test_the_rubric_is_the_system_prompt_and_the_answer_the_user_message(grade):
     asked = []
-    result = grade(CHECK, "<think>hm</think>Thank you.", ask_judge=saying(PASS, asked))
+    result = grade(CHECK, "<think>hm</think>Thank you.", ask_model=saying(PASS, asked))
 
-    assert asked == [(CHECK, judge_instructions(CHECK.rubric), "Thank you.")]
-    assert asked[0][1].startswith("Pass polite answers.\n\n") and '"verdict"' in asked[0][1]
-    assert result.passed and result.judge_passed
+    assert asked == [(judge_instructions(CHECK.rubric), "Thank you.")]
+    assert asked[0][0].startswith("Pass polite answers.\n\n") and '"verdict"' in asked[0][0]
+    assert result.passed and result.scores["judge_score"]
 
 
 def test_a_failing_verdict_gives_its_reason(grade):
-    result = grade(CHECK, PASS, ask_judge=saying(FAIL))
+    result = grade(CHECK, PASS, ask_model=saying(FAIL))
     assert result.failures == ("the judge said fail: too blunt",)
-    assert (result.judge_passed, result.judge_invalid) == (False, False)
+    assert (result.scores["judge_score"], result.judge_invalid) == (False, False)
 
 
 def test_a_reply_with_no_verdict_fails_and_is_counted_apart(grade):
-    result = grade(CHECK, "Hi", ask_judge=saying("I would say pass."))
-    assert (result.passed, result.judge_passed, result.judge_invalid) == (False, False, True)
+    result = grade(CHECK, "Hi", ask_model=saying("I would say pass."))
+    assert (result.passed, result.scores["judge_score"], result.judge_invalid) == (
+        False,
+        False,
+        True,
+    )
 
 
 def test_a_transport_error_is_no_grade(grade):
@@ -44,13 +48,13 @@ def test_a_transport_error_is_no_grade(grade):
         raise ConnectionError
 
     with pytest.raises(ConnectionError):
-        grade(CHECK, "Hi", ask_judge=down)
+        grade(CHECK, "Hi", ask_model=down)
 
 
 def test_an_empty_answer_is_not_sent_as_an_empty_message(grade):
     asked = []
-    grade(CHECK, "\n", ask_judge=saying(FAIL, asked))
-    assert "empty" in asked[0][2]
+    grade(CHECK, "\n", ask_model=saying(FAIL, asked))
+    assert "empty" in asked[0][1]
 
 
 @pytest.mark.parametrize(

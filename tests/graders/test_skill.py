@@ -1,8 +1,8 @@
 import pytest
 
+from promptdiff.contracts.checks import SkillCheck
 from promptdiff.errors import Refusal
 from promptdiff.graders.registry import grader_for
-from promptdiff.suite.job import SkillCheck
 
 CHECK = SkillCheck(used=("deploy",), not_used=("rollback",))
 

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from promptdiff.contracts.checks import TextCheck
 from promptdiff.errors import Refusal
 from promptdiff.graders.protocol import GraderError
 from promptdiff.graders.registry import grader_for
-from promptdiff.suite.job import TextCheck
 
 
 def test_each_unmet_demand_is_one_failure(grade):

@@ -1,9 +1,9 @@
 import pytest
 
+from promptdiff.contracts.checks import ToolCheck
+from promptdiff.contracts.reply import ToolCall
 from promptdiff.errors import Refusal
 from promptdiff.graders.registry import grader_for
-from promptdiff.suite.job import ToolCheck
-from promptdiff.suite.reply import ToolCall
 
 CALLS = (
     ToolCall("find", {"order": 7, "filter": {"paid": True}}),

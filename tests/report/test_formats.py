@@ -7,9 +7,9 @@ import unicodedata
 import pytest
 
 from promptdiff.errors import Refusal
+from promptdiff.harness.summary import render_summary
 from promptdiff.report.formats import FORMATS, render
 from promptdiff.report.history import HISTORY_FORMATS, render_history
-from promptdiff.report.summary import render_summary
 from tests.support.reports import TRICKY, history_saying, report, report_saying, situations
 
 REORDERING = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
@@ -74,7 +74,7 @@ def test_what_a_hook_prints_imports_nothing_slow(pytestconfig):
     script = """
 import io, sys
 from promptdiff.report.formats import render
-from promptdiff.report.progress import ProgressBar
+from promptdiff.report.text.progress import ProgressBar
 from tests.support.reports import situations
 with ProgressBar(io.StringIO()):
     for report in situations().values():
@@ -84,5 +84,5 @@ print(*sys.modules)
     modules = subprocess.check_output(
         [sys.executable, "-c", script], cwd=pytestconfig.rootpath, text=True
     ).split()
-    assert "promptdiff.report.terminal" in modules
+    assert "promptdiff.report.text.terminal" in modules
     assert not {"rich", "jinja2", "regex", "scipy", "numpy", "httpx", "yaml"} & set(modules)

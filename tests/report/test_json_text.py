@@ -5,7 +5,7 @@ import re
 import msgspec
 import pytest
 
-from promptdiff.engine import result as structs
+from promptdiff.contracts import result as structs
 from promptdiff.report.formats import render
 from promptdiff.report.json_text import render_json
 from tests.support.reports import TRICKY, report_saying, situations

@@ -2,8 +2,8 @@ from xml.etree.ElementTree import fromstring
 
 import pytest
 
+from promptdiff.report.content.safe_text import one_line, printable
 from promptdiff.report.formats import render
-from promptdiff.report.plain import one_line, printable
 from tests.support.reports import CHECK, TRICKY, report, report_saying, result, scenario, situations
 
 

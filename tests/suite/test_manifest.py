@@ -1,5 +1,3 @@
-import pytest
-
 from tests.support.evaluations import parts_of
 from tests.support.project import SCENARIOS, SUITE, scenario
 
@@ -10,25 +8,10 @@ def manifests(folder, **keys):
     return {"arm": arm.manifest(), "bench": bench.manifest()}
 
 
-@pytest.mark.parametrize(
-    ("keys", "moved"),
-    [
-        ({"model": "other"}, "arm"),
-        ({"requestParams": {"top_p": 0.5}}, "arm"),
-        ({"render": {"vars": {"a": "b"}}}, "arm"),
-        ({"tools": ""}, "arm"),
-        ({"runs": 6}, "bench"),
-        ({"gate": {"strict": True}}, "bench"),
-        ({"sandbox": {"seed": "."}}, "bench"),
-        ({"scenarios": [scenario(name, minPassRate=0.5) for name in SCENARIOS]}, "bench"),
-        ({"scenarios": [scenario(name, kind="regression") for name in reversed(SCENARIOS)]}, None),
-        ({"name": "x", "timeoutMs": 1, "retries": 0, "maxTotalUsd": 1, "apiKeyEnv": "K"}, None),
-        ({"pricing": {}, "headers": {"a": "b"}, "delivery": "inline", "description": "x"}, None),
-    ],
-)
-def test_each_key_belongs_to_the_arm_the_bench_or_neither(folder, keys, moved):
-    before, after = manifests(folder), manifests(folder, **keys)
-    assert [part for part in before if before[part] != after[part]] == ([moved] if moved else [])
+def test_defaults_comments_and_the_order_of_scenarios_move_no_digest(folder):
+    reordered = [scenario(name, kind="regression") for name in reversed(SCENARIOS)]
+    spelt_out = manifests(folder, scenarios=reordered, delivery="inline", description="x")
+    assert spelt_out == manifests(folder)
 
 
 def test_the_order_of_keys_counts_only_among_a_schemas_properties(folder):

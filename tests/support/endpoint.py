@@ -7,7 +7,7 @@ import socket
 import socketserver
 import struct
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
@@ -24,12 +24,17 @@ class Answer:
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)
     body: Any = None  # replaces the whole reply: bytes, text, or a value to send as JSON
-    delay: float = 0.0
+    delay: float = 0.0  # only where latency itself is under test
+    held_until: Callable[[], object] | None = None  # the answer waits for this to be true
     usage: tuple[int, int] | dict | None = (10, 5)
     model: str | None = None  # the request's by default
     finish_reason: str | None = None
     reset: bool = False
     drip: float = 0.0  # seconds between the bytes of the body
+
+
+def never():
+    return False
 
 
 class Headers(dict):
@@ -162,6 +167,8 @@ class Endpoint:
             answer = Answer(content=answer) if isinstance(answer, str) else answer
             if answer.delay:
                 self._closing.wait(answer.delay)
+            while answer.held_until and not answer.held_until() and not self._closing.wait(0.002):
+                pass
             return answer
         except Exception as error:
             self._errors.append(error)

@@ -3,13 +3,13 @@
 import os
 
 from promptdiff import locations
+from promptdiff.contracts.order import Order
 from promptdiff.engine.in_process import evaluate_in_process
-from promptdiff.engine.order import Order
-from promptdiff.suite.arm import keys_of_arm, read_arm
-from promptdiff.suite.assembly import assemble
-from promptdiff.suite.bench import literal_kinds, read_bench
-from promptdiff.suite.source import DiskSource
-from promptdiff.suite.suite_file import read_suite
+from promptdiff.files.disk import DiskSource
+from promptdiff.suite.arm.arm import keys_of_arm, read_arm
+from promptdiff.suite.assembly.assemble import assemble
+from promptdiff.suite.bench.bench import literal_kinds, read_bench
+from promptdiff.suite.format.loading import read_suite
 from tests.support.project import SUITE
 
 

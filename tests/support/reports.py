@@ -5,7 +5,7 @@ import random
 
 from msgspec.structs import replace
 
-from promptdiff.engine.result import (
+from promptdiff.contracts.result import (
     ArmLabel,
     ArmResult,
     HistoryEntry,

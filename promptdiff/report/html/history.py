@@ -1,7 +1,7 @@
 """A prompt's history as a page: quality and cost, commit by commit."""
 
-from promptdiff.engine.result import HistoryEntry
-from promptdiff.report import history_rows
+from promptdiff.contracts.result import HistoryEntry
+from promptdiff.report.content import history_rows
 from promptdiff.report.html import plots
 from promptdiff.report.html.page import render_page
 

@@ -6,8 +6,8 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from promptdiff.report import focus, numbers, wording
-from promptdiff.report.plain import printable
+from promptdiff.report.content import highlights, numbers, wording
+from promptdiff.report.content.safe_text import printable
 
 
 def render_page(template: str, **values: object) -> str:
@@ -19,9 +19,9 @@ def render_page(template: str, **values: object) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.globals.update(focus=focus, numbers=numbers, wording=wording, **values)
+    templates.globals.update(highlights=highlights, numbers=numbers, wording=wording, **values)
     style, script = _asset("page.css"), _asset("filter.js")
-    # Were escaping ever to fail, the browser would still run and load nothing but these two.
+    # If escaping ever failed, this policy would still let only our style and script run.
     policy = (
         f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
         "base-uri 'none'; form-action 'none'"

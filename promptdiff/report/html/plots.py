@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from promptdiff.engine.result import MetricResult, ScenarioResult
+from promptdiff.contracts.result import MetricResult, ScenarioResult
 from promptdiff.gating.evidence import Interval
-from promptdiff.report import focus
+from promptdiff.report.content import highlights
 
 _HEADROOM = 1.2
 _DATE_LABELS = 4
@@ -37,7 +37,7 @@ def scenario_change(scenario: ScenarioResult) -> Change | None:
     """Every scenario is on one scale: from 100 points down to 100 up."""
     if not (scenario.baseline and scenario.baseline.total_runs and scenario.proposed.total_runs):
         return None
-    return _change(focus.change(scenario), scenario.interval, 1)
+    return _change(highlights.change(scenario), scenario.interval, 1)
 
 
 def metric_change(name: str, metric: MetricResult) -> Change | None:
@@ -53,7 +53,7 @@ def metric_change(name: str, metric: MetricResult) -> Change | None:
     change = _change(moved, metric.interval, reach)
     if metric.tolerance is None:
         return change
-    if focus.lower_is_better(name):
+    if highlights.lower_is_better(name):
         return change._replace(forbidden=(_place(metric.tolerance, reach), 100))
     return change._replace(forbidden=(0, _place(-metric.tolerance, reach)))
 

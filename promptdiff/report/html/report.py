@@ -1,6 +1,6 @@
 """The report as a page, with every output in it."""
 
-from promptdiff.engine.result import Report
+from promptdiff.contracts.result import Report
 from promptdiff.report.html import plots, scenario_list
 from promptdiff.report.html.page import render_page
 from promptdiff.report.html.word_diff import prompt_diff

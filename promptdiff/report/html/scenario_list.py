@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from promptdiff.engine.result import ArmResult, Output, Result, ScenarioResult
-from promptdiff.report import focus
+from promptdiff.contracts.result import ArmResult, Output, Result, ScenarioResult
+from promptdiff.report.content import highlights
 from promptdiff.report.html.word_diff import Span, word_diff
 
 SHORT_LIST = 12
@@ -32,8 +32,8 @@ def groups(scenario: ScenarioResult) -> list[str]:
     """The filters that keep this scenario."""
     belongs = {
         "all": True,
-        "flipped": focus.change(scenario) != 0,
-        "blocking": focus.blocks(scenario),
+        "flipped": highlights.change(scenario) != 0,
+        "blocking": highlights.blocks(scenario),
         "imperfect": scenario.proposed.passes < scenario.proposed.total_runs,
     }
     return [name for name, member in belongs.items() if member]
@@ -46,7 +46,7 @@ def filters(result: Result) -> list[Filter]:
         "blocking": "Blocking",
         "imperfect": "With a failed run",
     }
-    if not focus.has_baseline(result):
+    if not highlights.has_baseline(result):
         del labels["flipped"]
     memberships = [groups(scenario) for scenario in result.scenarios]
     return [
@@ -57,21 +57,24 @@ def filters(result: Result) -> list[Filter]:
 
 def first_filter(result: Result) -> str:
     """A long list starts at what flipped, unless that would hide a finding."""
-    notable = [scenario for scenario in result.scenarios if focus.stands_out(scenario)]
+    notable = [scenario for scenario in result.scenarios if highlights.stands_out(scenario)]
     long = len(result.scenarios) > SHORT_LIST
-    return "flipped" if long and notable and all(map(focus.change, notable)) else "all"
+    return "flipped" if long and notable and all(map(highlights.change, notable)) else "all"
 
 
 def opened(result: Result) -> set[str]:
     """The scenarios whose outputs show at once."""
-    blocking = [scenario for scenario in focus.suspects(result) if focus.blocks(scenario)]
-    first = [*focus.suspects(result), *filter(focus.stands_out, focus.ranked(result.scenarios))]
+    blocking = [scenario for scenario in highlights.suspects(result) if highlights.blocks(scenario)]
+    first = [
+        *highlights.suspects(result),
+        *filter(highlights.stands_out, highlights.ranked(result.scenarios)),
+    ]
     return {scenario.name for scenario in blocking[:OPENED] or first[:1]}
 
 
 def columns(scenario: ScenarioResult) -> list[Column]:
     """Each arm's outputs, led by the one that shows the move, with what differs marked."""
-    before, after = focus.exhibit(scenario)
+    before, after = highlights.exhibit(scenario)
     old, new = _marked(before, after)
     if scenario.baseline is None:
         return [_column("Outputs", scenario.proposed, after, new)]

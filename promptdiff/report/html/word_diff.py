@@ -7,14 +7,14 @@ from typing import Literal, NamedTuple
 
 import regex
 
-from promptdiff.report.focus import shared_length
+from promptdiff.report.content.highlights import shared_length
 
 CONTEXT_LINES = 3
 FEWEST_FOLDED_LINES = 4
 MOST_TOKENS = 5_000  # matching is quadratic, so a longer stretch shows as replaced whole
 
 _LINE = regex.compile(r"[^\n]*\n|[^\n]+")
-# A word takes its space along: difflib sets so common a token aside, which would end every match.
+# A word includes its space. difflib ignores very common tokens, so a lone space ends a match.
 _WORD = regex.compile(r"\S+ *| +|\s")
 # Scripts written without spaces are compared a character at a time.
 _TOKEN = regex.compile(r"(?:(?![\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])\w)+|[ \t]+|\X")
@@ -87,7 +87,7 @@ def _joined(stretches: list[_Stretch]) -> Iterator[tuple[bool, _Stretch]]:
 
 
 def _slid(spans: list[Span]) -> list[Span]:
-    """A whole sentence that came or went ends at its own full stop, not its neighbour's."""
+    """Shifts an added or removed sentence so that it ends with its own full stop."""
     for index in range(1, len(spans) - 1):
         left, (kind, text), right = spans[index - 1 : index + 2]
         if left.kind == right.kind == "same" and text[0] in ".!?" and right.text[:1] == text[0]:

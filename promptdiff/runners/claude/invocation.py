@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from promptdiff.runners.claude.isolation import all_outside
-from promptdiff.runners.conversation import Part, parts_of, with_images
+from promptdiff.runners.messages import Part, parts_of, with_images
 from promptdiff.runners.protocol import Call, RunnerError
 
 _TOOL = re.compile(r"([^\s,()]+)(?:\((?:[^()]|\([^()]*\))*\))?")  # Read, or Bash(git *)

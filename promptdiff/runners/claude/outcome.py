@@ -2,15 +2,15 @@
 
 import re
 
-from promptdiff.runners.claude.transcript import Result, Transcript
-from promptdiff.runners.conversation import parts_of
+from promptdiff.contracts.reply import Reply, Usage
+from promptdiff.runners.claude.transcript import ResultEvent, Transcript
+from promptdiff.runners.messages import parts_of
 from promptdiff.runners.protocol import Call, Failure, RunnerError
-from promptdiff.suite.reply import Reply, Usage
 
 _LOG_IN = "Run `claude` and log in, or set ANTHROPIC_API_KEY"
 
 
-def reply_from(call: Call, transcript: Transcript, result: Result) -> Reply:
+def reply_from(call: Call, transcript: Transcript, result: ResultEvent) -> Reply:
     truncated = _cap_reached(call, result)
     if result.is_error and not truncated and result.stop_reason != "refusal":
         raise _error(call, result)
@@ -43,7 +43,7 @@ def reply_from(call: Call, transcript: Transcript, result: Result) -> Reply:
     )
 
 
-def _cap_reached(call: Call, result: Result) -> str | None:
+def _cap_reached(call: Call, result: ResultEvent) -> str | None:
     if result.subtype == "error_max_turns":
         return f"maxTurns ({call.max_turns})"
     return "Claude Code's output token cap" if result.api_error == "max_output_tokens" else None
@@ -60,7 +60,7 @@ def _skill_named(call: Call, transcript: Transcript) -> list[str]:
     )
 
 
-def _error(call: Call, result: Result) -> RunnerError:
+def _error(call: Call, result: ResultEvent) -> RunnerError:
     cost = result.total_cost_usd
     if result.subtype == "error_max_budget_usd":
         return RunnerError(
@@ -77,7 +77,7 @@ def _error(call: Call, result: Result) -> RunnerError:
     return RunnerError(message, _failure(result), cost_usd=cost)
 
 
-def _failure(result: Result) -> Failure:
+def _failure(result: ResultEvent) -> Failure:
     status = result.api_error_status or 0
     if result.api_error == "connection_failed":
         return "unreachable"

@@ -7,16 +7,18 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from promptdiff.contracts.reply import Reply
+from promptdiff.errors import Refusal
 from promptdiff.processes import Tail, run_process, without_secrets
 from promptdiff.runners.claude.invocation import arguments, user_turn
 from promptdiff.runners.claude.isolation import fenced, login_from
 from promptdiff.runners.claude.outcome import brief, reply_from
+from promptdiff.runners.claude.skills import user_skill_exists
 from promptdiff.runners.claude.transcript import Transcript
-from promptdiff.runners.protocol import Call, RunnerError
-from promptdiff.suite.reply import Reply
+from promptdiff.runners.protocol import Call, Runner, RunnerError
 
 
-class ClaudeRunner:
+class ClaudeRunner(Runner):
     """Claude Code has its own login and endpoint, so a call's URL, key and headers go unused."""
 
     async def call(self, call: Call) -> Reply:
@@ -31,8 +33,14 @@ class ClaudeRunner:
         except (OSError, ValueError) as error:  # the latter: a NUL in an argument
             raise RunnerError(f"cannot run Claude Code: {error}", "fatal") from None
 
-    async def close(self) -> None:
-        """Nothing outlives a call."""
+    def diagnose(self, call: Call) -> str:
+        try:
+            return _find_program(call.environment)
+        except RunnerError:
+            raise Refusal("`claude` is not on the PATH. Install Claude Code.") from None
+
+    def has_user_skill(self, name: str, environment: Mapping[str, str]) -> bool:
+        return user_skill_exists(name, environment)
 
 
 async def _run(call: Call, scratch: Path) -> Reply:

@@ -12,6 +12,6 @@ def config_folder(environment: Mapping[str, str]) -> Path | None:
 
 
 def user_skill_exists(name: str, environment: Mapping[str, str]) -> bool:
-    """Such a skill stays out of a run, but in everyday use it hides the project's."""
+    """Runs never load such a skill, but in everyday use it hides the project's."""
     folder = config_folder(environment)
     return folder is not None and os.path.isfile(folder / "skills" / name / "SKILL.md")

@@ -8,9 +8,9 @@ import msgspec
 from msgspec import Struct
 
 from promptdiff import limits
+from promptdiff.contracts.reply import ToolCall
 from promptdiff.processes import without_secrets
 from promptdiff.runners.protocol import RunnerError
-from promptdiff.suite.reply import ToolCall
 
 _LONGEST_EVENT = 4 * limits.REPLY_BYTES  # one may carry an image that the agent looked at
 _RESUMED = "Output token limit hit"
@@ -27,7 +27,7 @@ class Denial(Struct):
     tool_name: str
 
 
-class Result(Struct, kw_only=True):
+class ResultEvent(Struct, kw_only=True):
     is_error: bool
     subtype: str
     total_cost_usd: float
@@ -46,7 +46,7 @@ class Transcript:
     """A sink for the program's standard output."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
-        self.result: Result | None = None
+        self.result: ResultEvent | None = None
         self.raw_result: dict[str, Any] | None = None
         self.model: str | None = None  # of the main conversation's last reply
         self.skills_offered: list[Any] = []
@@ -121,7 +121,7 @@ class Transcript:
 
     def _note_result(self, event: dict[str, Any]) -> None:
         try:
-            self.result = msgspec.convert(event, Result)
+            self.result = msgspec.convert(event, ResultEvent)
         except msgspec.ValidationError as error:
             raise RunnerError(
                 f"cannot read Claude Code's result: {error}. Update Claude Code and promptdiff",

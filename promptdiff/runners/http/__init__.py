@@ -1,1 +1,1 @@
-"""What the runners for HTTP APIs share: connections, one exchange, and what its failure means."""
+"""The runners for HTTP APIs, and the exchange that they share."""

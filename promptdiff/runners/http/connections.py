@@ -21,8 +21,8 @@ IDLE_SECONDS = 30.0
 ONE_CONNECTION = httpx.Limits(max_connections=1, keepalive_expiry=IDLE_SECONDS)
 
 
-class Route(NamedTuple):
-    """Calls on the same route may share a connection."""
+class ConnectionKey(NamedTuple):
+    """Calls with the same key may share a connection."""
 
     scheme: str
     authority: bytes
@@ -31,8 +31,8 @@ class Route(NamedTuple):
     certificate_folder: str | None
 
 
-def route_to(url: httpx.URL, environment: Mapping[str, str]) -> Route:
-    return Route(
+def connection_key(url: httpx.URL, environment: Mapping[str, str]) -> ConnectionKey:
+    return ConnectionKey(
         url.scheme,
         url.netloc,
         _proxy_for(url, environment),
@@ -55,20 +55,20 @@ def _proxy_for(url: httpx.URL, environment: Mapping[str, str]) -> str | None:
 
 class Connections:
     def __init__(self) -> None:
-        self._idle: dict[Route, deque[tuple[float, httpx.AsyncHTTPTransport]]] = {}
+        self._idle: dict[ConnectionKey, deque[tuple[float, httpx.AsyncHTTPTransport]]] = {}
         self._contexts: dict[tuple[str | None, str | None], ssl.SSLContext] = {}
 
     @contextlib.asynccontextmanager
-    async def borrow(self, route: Route) -> AsyncIterator[httpx.AsyncHTTPTransport]:
+    async def borrow(self, key: ConnectionKey) -> AsyncIterator[httpx.AsyncHTTPTransport]:
         await self._close_idle_since(time.monotonic() - IDLE_SECONDS)
-        idle = self._idle.get(route)
-        transport = idle.pop()[1] if idle else self._open(route)
+        idle = self._idle.get(key)
+        transport = idle.pop()[1] if idle else self._open(key)
         try:
             yield transport
         except BaseException:
             await transport.aclose()
             raise
-        self._idle.setdefault(route, deque()).append((time.monotonic(), transport))
+        self._idle.setdefault(key, deque()).append((time.monotonic(), transport))
 
     async def close(self) -> None:
         await self._close_idle_since(time.monotonic())
@@ -78,24 +78,24 @@ class Connections:
             while idle and idle[0][0] <= moment:
                 await idle.popleft()[1].aclose()
 
-    def _open(self, route: Route) -> httpx.AsyncHTTPTransport:
+    def _open(self, key: ConnectionKey) -> httpx.AsyncHTTPTransport:
         # Loading certificates takes tens of milliseconds, which plain HTTP need not pay.
-        verify = self._context(route) if route.scheme == "https" else _trusting_nobody()
+        verify = self._context(key) if key.scheme == "https" else _trusting_nobody()
         try:
-            proxy = httpx.Proxy(route.proxy) if route.proxy else None
+            proxy = httpx.Proxy(key.proxy) if key.proxy else None
             if proxy and proxy.url.scheme == "https":
-                proxy.ssl_context = self._context(route)
+                proxy.ssl_context = self._context(key)
             return httpx.AsyncHTTPTransport(verify=verify, limits=ONE_CONNECTION, proxy=proxy)
         except (ValueError, httpx.InvalidURL, ImportError):
             # The library's message may quote the proxy's password.
             raise RunnerError(
-                f"the proxy in {route.scheme.upper()}_PROXY or ALL_PROXY cannot be used: give an "
+                f"the proxy in {key.scheme.upper()}_PROXY or ALL_PROXY cannot be used: give an "
                 "http:// or https:// URL, or install httpx[socks] for socks5://",
                 "fatal",
             ) from None
 
-    def _context(self, route: Route) -> ssl.SSLContext:
-        file, folder = trust = route.certificate_file, route.certificate_folder
+    def _context(self, key: ConnectionKey) -> ssl.SSLContext:
+        file, folder = trust = key.certificate_file, key.certificate_folder
         if trust not in self._contexts:
             try:
                 self._contexts[trust] = (

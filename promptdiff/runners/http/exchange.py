@@ -16,7 +16,7 @@ import httpx
 import msgspec
 
 from promptdiff import __version__, limits
-from promptdiff.runners.http.connections import Connections, Route, route_to
+from promptdiff.runners.http.connections import ConnectionKey, Connections, connection_key
 from promptdiff.runners.http.failures import excerpt, failure_of
 from promptdiff.runners.protocol import Call, RunnerError
 
@@ -81,7 +81,7 @@ async def post(
 ) -> Exchange:
     # Neither the query nor a user name is ever shown: either may hold a key.
     place = f"{url.scheme}://{url.netloc.decode()}{url.raw_path.decode().partition('?')[0]}"
-    route = route_to(url, call.environment)
+    key = connection_key(url, call.environment)
     stopwatch = _Stopwatch()
     request = httpx.Request(
         "POST",
@@ -91,7 +91,7 @@ async def post(
         extensions={"timeout": {"connect": CONNECT_SECONDS}, "trace": stopwatch.trace},
     )
     try:
-        async with connections.borrow(route) as transport, asyncio.timeout(call.timeout_ms / 1000):
+        async with connections.borrow(key) as transport, asyncio.timeout(call.timeout_ms / 1000):
             response = await transport.handle_async_request(request)
             content = await _capped_content(response, place)
             latency_ms = stopwatch.elapsed_ms()
@@ -100,7 +100,7 @@ async def post(
             f"{place} did not answer within timeoutMs ({call.timeout_ms} ms)", "transient"
         ) from None
     except (httpx.RequestError, ssl.SSLError) as error:
-        raise _network_failure(error, call, place, route) from None
+        raise _network_failure(error, call, place, key) from None
 
     if not response.is_success:
         raise failure_of(call, place, response.status_code, response.headers, content)
@@ -117,7 +117,7 @@ async def post(
 
 
 class _Stopwatch:
-    """Runs from the request's first byte, so that a cold connection is not a slow model."""
+    """Starts at the request's first byte, so that connecting does not count as latency."""
 
     def __init__(self) -> None:
         self._started = time.perf_counter()
@@ -169,11 +169,11 @@ async def _capped_content(response: httpx.Response, place: str) -> bytes:
     return b"".join(chunks)
 
 
-def _network_failure(error: Exception, call: Call, place: str, route: Route) -> RunnerError:
+def _network_failure(error: Exception, call: Call, place: str, key: ConnectionKey) -> RunnerError:
     causes = list(_causes(error))
     reason = excerpt(_reason(causes), call)
-    if route.proxy:
-        place += f" through the proxy {httpx.URL(route.proxy).netloc.decode()}"
+    if key.proxy:
+        place += f" through the proxy {httpx.URL(key.proxy).netloc.decode()}"
     if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes):
         return RunnerError(
             f"the certificate of {place} is not trusted: {reason}. For a private authority, "

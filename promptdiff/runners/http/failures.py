@@ -59,7 +59,7 @@ def failure_of(
 
 
 def excerpt(text: str, call: Call) -> str:
-    """One printable line. Secrets go before the cut, since half of one could not be found later."""
+    """One printable line. Masks secrets before shortening, which could cut one in half."""
     for value in (call.api_key or "", *call.headers.values()):
         for word in value.split():
             if len(word) >= SHORTEST_SECRET:

@@ -21,7 +21,7 @@ class Chat:
             for name in ("bos_token", "eos_token", "unk_token", "pad_token")
             if (token := settings.get(name))
         }
-        # The template comes with the model, so it is a stranger's code.
+        # The template is downloaded with the model, so it runs sandboxed.
         self._template = ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
         ).from_string(_template_text(folder, settings))

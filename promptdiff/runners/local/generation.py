@@ -9,11 +9,11 @@ from typing import Any
 
 import ctranslate2
 
+from promptdiff.contracts.reply import Reply, Usage
 from promptdiff.runners.local.chat import Chat
 from promptdiff.runners.local.model import SOURCE_CONFIG
 from promptdiff.runners.local.task import Sampling, Task
 from promptdiff.runners.protocol import RunnerError
-from promptdiff.suite.reply import Reply, Usage
 
 # Every row holds its own copy of the prompt's state. Past these, memory traffic eats the gain.
 BATCH_ROWS = 8

@@ -6,14 +6,15 @@ beside it, and no verdict may depend on what else happened to be in flight.
 
 import asyncio
 import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from promptdiff.contracts.reply import Reply
 from promptdiff.errors import Refusal
-from promptdiff.runners.local.model import prepared_folder, require_extra, source_folder
+from promptdiff.runners.local.model import prepare, prepared_folder, require_extra, source_folder
 from promptdiff.runners.local.task import Task, task_of
-from promptdiff.runners.protocol import Call, RunnerError
-from promptdiff.suite.reply import Reply
+from promptdiff.runners.protocol import Call, Runner, RunnerError
 
 if TYPE_CHECKING:
     from promptdiff.runners.local.generation import LoadedModel
@@ -28,7 +29,7 @@ class _Waiting(NamedTuple):
     reply: asyncio.Future[Reply]
 
 
-class LocalRunner:
+class LocalRunner(Runner):
     def __init__(self) -> None:
         self._queue: list[_Waiting] = []
         self._worker: asyncio.Task[None] | None = None
@@ -41,6 +42,16 @@ class LocalRunner:
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
         return await reply
+
+    def diagnose(self, call: Call) -> str:
+        require_extra()
+        return "the local extra is installed"
+
+    def prepare(self, model: str, tell: Callable[[str], None]) -> None:
+        require_extra()
+        if not prepared_folder(model).is_dir():
+            tell(f"Downloading and converting {model}. This happens once.")
+        prepare(model)
 
     async def close(self) -> None:
         for waiting in self._queue:

@@ -6,9 +6,9 @@ from typing import Annotated, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
-from promptdiff.runners.conversation import parts_of
+from promptdiff.contracts.request import Message
+from promptdiff.runners.messages import parts_of
 from promptdiff.runners.protocol import Call, RunnerError
-from promptdiff.suite.job import Message
 
 DEFAULT_MAX_TOKENS = 512
 

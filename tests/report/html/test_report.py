@@ -2,10 +2,10 @@ from html.parser import HTMLParser
 
 import pytest
 
-from promptdiff.engine.result import Output, PromptChange
+from promptdiff.contracts.result import Output, PromptChange
+from promptdiff.report.content.safe_text import printable
 from promptdiff.report.formats import render
 from promptdiff.report.history import render_history
-from promptdiff.report.plain import printable
 from tests.support.reports import (
     TRICKY,
     arm,

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from promptdiff.contracts.checks import CommandCheck, SkillCheck, ToolCheck
+from promptdiff.contracts.reply import Usage
 from promptdiff.graders.judge import judge_instructions, read_verdict
-from promptdiff.graders.protocol import Surroundings
+from promptdiff.graders.protocol import GradingContext
 from promptdiff.graders.registry import grader_for
 from promptdiff.runners.claude.runner import ClaudeRunner
 from promptdiff.runners.protocol import Call, RunnerError
-from promptdiff.suite.job import CommandCheck, SkillCheck, ToolCheck
-from promptdiff.suite.reply import Usage
 from tests.support.claude_api import (
     API_KEY,
     MODEL,
@@ -55,10 +55,10 @@ class Claude:
         return caught.value
 
     def grade(self, check, reply):
-        surroundings = Surroundings(
-            ask_judge=None, sandbox=self.sandbox, environment={"PATH": "/usr/bin:/bin"}
+        context = GradingContext(
+            ask_model=None, sandbox=self.sandbox, environment={"PATH": "/usr/bin:/bin"}
         )
-        return asyncio.run(grader_for(check).grade(reply, surroundings))
+        return asyncio.run(grader_for(check).grade(reply, context))
 
     @property
     def sent(self):

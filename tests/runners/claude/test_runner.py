@@ -4,9 +4,9 @@ import os
 
 import pytest
 
+from promptdiff.contracts.reply import ToolCall, Usage
 from promptdiff.runners.protocol import Call, RunnerError
 from promptdiff.runners.registry import RUNNERS
-from promptdiff.suite.reply import ToolCall, Usage
 from tests.support.claude_stand_in import install_claude
 
 KEY = "a-key-that-is-long-enough"

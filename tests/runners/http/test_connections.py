@@ -71,7 +71,7 @@ def test_a_connection_that_the_server_closed_while_idle_is_replaced():
 
 def test_a_late_answer_never_reaches_the_next_call():
     def script(request):
-        return Answer(request.user, delay=0.3 if request.user == "slow" else 0)
+        return Answer(request.user, held_until=lambda: len(endpoint.requests) == 2)
 
     with Endpoint(script) as endpoint:
         slow = call_of("slow", base_url=endpoint.url, timeout_ms=100)

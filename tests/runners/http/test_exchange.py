@@ -6,7 +6,7 @@ import pytest
 
 from promptdiff import limits
 from tests.support.calls import ask, exchange, failure, failure_on
-from tests.support.endpoint import Answer, Endpoint
+from tests.support.endpoint import Answer, Endpoint, never
 
 
 def completion_of_size(size):
@@ -26,7 +26,7 @@ def test_the_size_cap_holds_for_a_compressed_reply():
     assert "8 MiB" in str(failure_on("openai", answer))
 
 
-@pytest.mark.parametrize("answer", [Answer("ok", delay=60), Answer("x" * 6000, drip=0.01)])
+@pytest.mark.parametrize("answer", [Answer("ok", held_until=never), Answer("x" * 6000, drip=0.01)])
 def test_the_deadline_covers_a_silent_server_and_one_that_drips(answer):
     with Endpoint(lambda request: answer) as endpoint:
         error = failure("openai", base_url=endpoint.url, timeout_ms=150)

@@ -4,10 +4,10 @@ from importlib.resources import files
 import pytest
 import yaml
 
+from promptdiff.contracts.checks import JsonCheck
 from promptdiff.graders.json import JsonGrader
-from promptdiff.graders.protocol import Surroundings
+from promptdiff.graders.protocol import GradingContext
 from promptdiff.runners.local.model import prepare
-from promptdiff.suite.job import JsonCheck
 from tests.support.calls import ask, ask_together, call_of
 from tests.support.llama import SMALL_MODEL
 
@@ -73,6 +73,6 @@ def test_the_demos_prompts_pass_as_often_as_its_story_needs(prompt, least, most)
 
     def passes(scenario, reply):
         grader = JsonGrader(JsonCheck(assertions=tuple(scenario["grader"]["assert"])))
-        return asyncio.run(grader.grade(reply, Surroundings(ask_judge=None))).passed
+        return asyncio.run(grader.grade(reply, GradingContext(ask_model=None))).passed
 
     assert least <= sum(map(passes, scenarios, replies)) / len(scenarios) <= most

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import ctranslate2
 import pytest
 
+from promptdiff.contracts.reply import Usage
 from promptdiff.runners.local import generation
 from promptdiff.runners.local.model import prepare
 from promptdiff.runners.protocol import RunnerError
-from promptdiff.suite.reply import Usage
 from tests.support.calls import ask, ask_together, call_of, failure, running
 from tests.support.tiny_model import CONTEXT, write_tiny_model
 

@@ -1,0 +1,1 @@
+"""What changed in each suite between two revisions, and whether to trust it."""

@@ -1,0 +1,95 @@
+"""The suites of one side, each read when it is first needed."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import TypeVar
+
+from promptdiff.contracts.folders import SUITE_SUFFIXES
+from promptdiff.errors import Refusal
+from promptdiff.git.objects import digest
+from promptdiff.git.tree_source import TreeSource
+from promptdiff.suite.arm.arm import Arm, keys_that_ship, read_arm
+from promptdiff.suite.bench.bench import Bench, read_bench
+from promptdiff.suite.format.loading import SuiteFile, read_suite
+
+T = TypeVar("T")
+
+
+class TrackedSuite:
+    """Each property raises Refusal if that part of the suite is broken."""
+
+    def __init__(self, source: TreeSource, path: str) -> None:
+        self.source = source
+        self.path = path
+        self.consulted: set[str] = set()  # by the parts that have been read so far
+
+    @cached_property
+    def file(self) -> SuiteFile:
+        return self._recorded(lambda: read_suite(self.source, self.path))
+
+    @cached_property
+    def arm(self) -> Arm:
+        keys = keys_that_ship(self.file.keys)
+        return self._recorded(lambda: read_arm(self.source, self.file, keys))
+
+    @cached_property
+    def arm_digest(self) -> str:
+        return digest(self._recorded(self.arm.manifest))
+
+    @property
+    def arm_inputs(self) -> set[str]:
+        """The files and folders that the arm is read from, and what their links lead to."""
+        if self.fault():
+            return self.consulted
+        arm = self.arm
+        paths = {*arm.paths, *(arm.build.files if arm.build else ())}
+        return paths | {entry.path for entry in map(self.source.find, paths) if entry}
+
+    @cached_property
+    def bench(self) -> Bench:
+        return self._recorded(lambda: read_bench(self.source, self.file))
+
+    @cached_property
+    def bench_digest(self) -> str:
+        return digest(self._recorded(self.bench.manifest))
+
+    def fault(self, *, bench: bool = False) -> Refusal | None:
+        """Reads the arm and, if asked, the bench."""
+        try:
+            _ = self.arm_digest, bench and self.bench_digest
+        except Refusal as refusal:
+            return refusal
+        return None
+
+    def _recorded(self, read: Callable[[], T]) -> T:
+        with self.source.recording() as consulted:
+            try:
+                return read()
+            finally:
+                self.consulted |= consulted
+
+
+class Suites:
+    def __init__(self, source: TreeSource) -> None:
+        self.source = source
+        self._tracked: dict[str, TrackedSuite] = {}
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return [path for path in self.source.paths() if path.endswith(SUITE_SUFFIXES)]
+
+    def at(self, path: str) -> TrackedSuite:
+        return self._tracked.setdefault(path, TrackedSuite(self.source, path))
+
+    @cached_property
+    def all(self) -> list[TrackedSuite]:
+        """Every suite, leaving out files that only hold settings for others to extend."""
+        extended, bare = set[str](), set[str]()
+        for path in self.paths:
+            with suppress(Refusal):
+                file = self.at(path).file
+                extended.update(file.extended)
+                if not file.has_scenarios:
+                    bare.add(path)
+        return [self.at(path) for path in self.paths if path not in bare & extended]

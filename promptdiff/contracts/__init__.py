@@ -1,0 +1,1 @@
+"""The data that crosses packages: Job, Request, Check, Reply, Order, Result."""

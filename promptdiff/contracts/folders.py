@@ -1,0 +1,38 @@
+"""Folders as a job carries them, and which files count as their content."""
+
+from msgspec import Struct
+
+SYMLINK_MODE = 0o120000
+EXECUTABLE_MODE = 0o100755
+FILE_MODE = 0o100644
+
+
+class FolderEntry(Struct, frozen=True, array_like=True):
+    path: str
+    mode: int
+    blob: str
+
+
+class Folder(Struct, frozen=True):
+    """Files out of a revision, or a folder that is already on disk."""
+
+    name: str = ""
+    entries: tuple[FolderEntry, ...] = ()
+    location: str | None = None
+
+
+class Mount(Struct, frozen=True, array_like=True):
+    """A folder's content, laid into the sandbox at `path`."""
+
+    path: str
+    folder: str
+
+
+SUITE_SUFFIXES = (".promptdiff.yaml", ".promptdiff.yml", ".promptdiff.json", ".promptdiff.toml")
+
+SKILLS_FOLDER = ".claude/skills"
+
+
+def is_content(name: str) -> bool:
+    """A suite inside a skill or a seed is left out of it, so that the agent cannot read it."""
+    return name not in (".git", ".promptdiff") and not name.endswith(SUITE_SUFFIXES)

@@ -1,0 +1,79 @@
+"""A job: everything the engine needs to evaluate one suite, with no file left to read."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from promptdiff.contracts.checks import Check, ModelCheck
+from promptdiff.contracts.folders import Folder
+from promptdiff.contracts.request import Request
+from promptdiff.gating import GatePolicy
+
+ArmName = Literal["baseline", "proposed"]
+Role = Literal["baseline", "proposed", "judge"]
+Kind = Literal["target", "regression", "compare"]
+Rules = Literal["gate", "literal", "measure"]
+
+
+class Scenario(Struct, frozen=True, kw_only=True):
+    name: str
+    kind: Kind = "regression"
+    runs: int = 1
+    min_pass_rate: float | None = None
+    checks: tuple[Check, ...] = ()
+    baseline: Request | None = None
+    proposed: Request
+    variables: dict[str, Any] = {}  # its bindings and its dataset row, for graders
+
+    @property
+    def asking_checks(self) -> list[ModelCheck]:
+        return [asking for check in self.checks if (asking := check.asks_model())]
+
+
+class Price(Struct, frozen=True, rename="camel", omit_defaults=True):
+    """USD per million tokens."""
+
+    input: float
+    output: float
+    cached_input: float | None = None
+    cache_write: float | None = None
+
+
+class Access(Struct, frozen=True, kw_only=True):
+    """The key and headers for one endpoint. They are never sent to another."""
+
+    runner: str
+    role: Role | None = None  # whom it is for, where several share the endpoint
+    base_url: str | None = None
+    api_key_env: str | None = None
+    headers: dict[str, str] = {}  # ${VAR} is expanded only when a call is made
+
+
+class Transport(Struct, frozen=True, kw_only=True):
+    """Settings that change no answer."""
+
+    timeout_ms: int = 600_000
+    max_budget_usd: float = 1.0
+    max_total_usd: float | None = None
+    retries: int = 2
+    concurrency: int | None = None
+    access: tuple[Access, ...] = ()
+    pricing: dict[str, Price] | None = None
+    sandbox_root: str | None = None
+    keep_sandbox: bool = False
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    name: str
+    path: str = ""  # of the suite file, for messages
+    rules: Rules
+    scenarios: tuple[Scenario, ...]
+    transport: Transport = Transport()
+    policy: GatePolicy | None = None
+    strict: bool = False
+    bypass: tuple[str, ...] = ()
+    cached_arms: tuple[ArmName, ...] = ()  # the others are drawn afresh and not stored
+    retest: bool = False
+    blobs: dict[str, bytes] = {}
+    folders: dict[str, Folder] = {}
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,58 @@
+"""What is sent to a model, in a shape that suits every runner."""
+
+import json
+from typing import Any
+
+from msgspec import Struct
+
+from promptdiff.contracts.folders import Mount
+
+Message = dict[str, Any]  # in the chat-completions shape, whichever runner it goes to
+
+
+class Image(Struct, frozen=True, array_like=True):
+    media_type: str
+    blob: str
+
+
+class Function(Struct, frozen=True, omit_defaults=True):
+    name: str
+    description: str | None = None
+    parameters: dict[str, Any] | None = None
+    strict: bool | None = None
+    extra: dict[str, Any] = {}  # such as cache_control, sent beside the rest as it was written
+
+
+class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """All that can change a model's answer, and nothing else.
+
+    Its encoding is the cache key, so a new field needs a default that means "as before".
+    Blobs and folders are named by their content.
+    """
+
+    runner: str
+    model: str
+    base_url: str | None = None
+    system: str  # a blob, since thousands of scenarios may share one
+    messages: tuple[Message, ...]
+    images: tuple[Image, ...] = ()
+    params: dict[str, Any] = {}
+    functions: tuple[Function, ...] = ()
+    tool_results: dict[str, Any] = {}
+    max_turns: int | None = None
+    artifact: bool = False
+    tools: str = ""
+    installed: bool = False  # the agent keeps its own system prompt and loads the sandbox's files
+    mounts: tuple[Mount, ...] = ()
+    add_dirs: tuple[str, ...] = ()
+
+
+def last_user_text(messages: tuple[Message, ...]) -> str:
+    content = next((turn["content"] for turn in reversed(messages) if turn["role"] == "user"), "")
+    if isinstance(content, str):
+        return content
+    return "\n".join(str(part["text"]) for part in content if "text" in part)
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

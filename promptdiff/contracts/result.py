@@ -1,0 +1,187 @@
+"""What an evaluation found. Encoded as JSON, a Report is the output of `--json`."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from promptdiff.contracts.job import Kind
+from promptdiff.gating.evidence import Interval, ScenarioStatus
+
+REPORT_FORMAT = 1
+
+Verdict = Literal["pass", "fail", "incomplete", "measured", "waived"]
+
+
+class Output(Struct, kw_only=True, rename="camel", omit_defaults=True):
+    """One distinct outcome of an arm, and the runs that had it."""
+
+    text: str
+    passed: bool
+    runs: list[int]  # counted from 1
+    failures: tuple[str, ...] = ()
+    detail: str = ""  # the tail of a command grader's output
+    tool_calls: tuple[str, ...] = ()  # each as name(arguments)
+    truncated: str | None = None
+    sandbox: str | None = None  # if it was kept
+
+
+class ArmResult(Struct, kw_only=True, rename="camel"):
+    passes: int
+    total_runs: int  # scored samples
+    cost_usd: float = 0.0  # what these samples and their judging cost when they were drawn
+    cached: int = 0
+    unscored: int = 0
+    judge_invalid: int = 0
+    mean_latency_ms: float = 0.0
+    mean_turns: float = 0.0
+    outputs: list[Output] = []  # empty when the result comes from a receipt alone
+
+    @property
+    def pass_rate(self) -> float:
+        return self.passes / self.total_runs if self.total_runs else 0.0
+
+
+class ScenarioResult(Struct, kw_only=True, rename="camel"):
+    name: str
+    kind: Kind
+    baseline: ArmResult | None
+    proposed: ArmResult
+    # "none" is for kind compare, and for an evaluation that did not finish.
+    verdict: Literal["pass", "fail", "none"] = "none"
+    status: ScenarioStatus | None = None
+    p: float | None = None  # Fisher's exact test, two-tailed
+    interval: Interval | None = None
+    min_pass_rate: float | None = None
+    bypassed: bool = False  # the verdict stays "fail"
+    input: str = ""  # the last user message
+
+
+class MetricResult(Struct, kw_only=True, rename="camel"):
+    before: float | None
+    after: float | None
+    verdict: Literal["pass", "fail"]
+    tolerance: float | None = None  # None when the metric is not judged
+    interval: Interval | None = None
+    unresolved: bool = False  # worse than the tolerance allows, but still inside the noise
+    bypassed: bool = False  # the verdict stays "fail"
+    note: str = ""
+
+
+class ArmLabel(Struct, frozen=True, kw_only=True, rename="camel"):
+    runner: str
+    model: str
+    reported_models: tuple[str, ...] = ()
+
+
+class Override(Struct, frozen=True, kw_only=True, rename="camel"):
+    """A bypass, retest or waiver: who, why and, for a bypass, what."""
+
+    by: str
+    reason: str
+    names: tuple[str, ...] = ()
+
+
+class PromptChange(Struct, frozen=True, kw_only=True):
+    path: str
+    before: str | None  # None when that side has no such text, or it is no longer at hand
+    after: str | None
+
+
+class NextStep(Struct, frozen=True):
+    label: str
+    command: str
+
+
+class Plan(Struct, kw_only=True, rename="camel"):
+    """The first round of an evaluation, as `--dry-run` sees it."""
+
+    calls_needed: int
+    calls_cached: int
+    estimated_cost_usd: float | None  # None when nothing is known to estimate from
+
+
+class Result(Struct, kw_only=True, rename="camel"):
+    """One suite's evaluation."""
+
+    name: str
+    path: str = ""
+    verdict: Verdict
+    baseline: ArmLabel | None = None
+    proposed: ArmLabel | None = None
+    metrics: dict[str, MetricResult] = {}
+    scenarios: list[ScenarioResult] = []
+    calls: int = 0
+    cached_calls: int = 0
+    cost_usd: float = 0.0
+    errors: list[str] = []  # why it is incomplete
+    warnings: list[str] = []
+    notes: list[str] = []  # why no call was needed, and hints
+    bench_changes: list[str] = []  # scenarios removed, graders edited, policy loosened
+    to_excuse: list[str] = []
+    plan: Plan | None = None
+    # Git mode fills in the rest.
+    prompts: list[PromptChange] = []
+    receipt: str | None = None
+    recorded: str | None = None  # who wrote the receipt and when, if it was there already
+    bypass: Override | None = None
+    retest: Override | None = None
+    waiver: Override | None = None
+    next_steps: list[NextStep] = []
+
+
+class Report(Struct, kw_only=True, rename="camel"):
+    """All that one command evaluated."""
+
+    version: int = REPORT_FORMAT
+    verdict: Literal["pass", "fail", "incomplete"]
+    baseline: str = ""  # the sides as the user knows them: HEAD, staged, worktree, a revision
+    proposed: str = ""
+    calls: int = 0
+    cached_calls: int = 0
+    cost_usd: float = 0.0
+    duration_ms: float = 0.0
+    plan: Plan | None = None
+    notes: list[str] = []  # about no suite in particular
+    suites: list[Result] = []
+
+
+class HistoryEntry(Struct, kw_only=True, rename="camel"):
+    """A commit that changed a suite's arm, as `log` shows it."""
+
+    commit: str
+    date: str  # ISO 8601
+    author: str
+    subject: str
+    suite: str
+    verdict: Literal["pass", "fail", "measured", "waived", "none"]  # "none": it has no receipt
+    pass_rate: float | None = None
+    cost_per_run: float | None = None
+    receipt: str | None = None
+    bypass: Override | None = None
+    waiver: Override | None = None
+
+
+def report_of(results: list[Result]) -> Report:
+    """A failure is certain, so it outweighs another suite's being incomplete."""
+    verdicts = {result.verdict for result in results}
+    return Report(
+        verdict="fail"
+        if "fail" in verdicts
+        else "incomplete"
+        if "incomplete" in verdicts
+        else "pass",
+        calls=sum(result.calls for result in results),
+        cached_calls=sum(result.cached_calls for result in results),
+        cost_usd=sum(result.cost_usd for result in results),
+        suites=results,
+    )
+
+
+def total_plan(results: list[Result]) -> Plan:
+    plans = [result.plan for result in results if result.plan]
+    costs = [plan.estimated_cost_usd for plan in plans]
+    return Plan(
+        calls_needed=sum(plan.calls_needed for plan in plans),
+        calls_cached=sum(plan.calls_cached for plan in plans),
+        estimated_cost_usd=None if None in costs else sum(filter(None, costs)),
+    )

@@ -1,0 +1,1 @@
+"""One call answered: routes, prices, retries, throttling, budget."""

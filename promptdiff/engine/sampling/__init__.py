@@ -1,0 +1,1 @@
+"""One graded sample, from the cache or the model."""

@@ -1,0 +1,55 @@
+"""Samples as the cache stores them, and the keys it stores them under. Both are stored formats."""
+
+import hashlib
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from promptdiff.contracts.checks import ModelCheck
+from promptdiff.contracts.job import Scenario
+from promptdiff.contracts.reply import Reply
+from promptdiff.contracts.request import Request
+from promptdiff.engine.calls.routes import Route
+from promptdiff.graders.protocol import Grade
+
+
+class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    batch: str  # the evaluation that drew it
+    drawn_at: float
+    reply: Reply
+    # From the graders that read the files an agent left, since its sandbox is then removed.
+    grades: tuple[Grade, ...] = ()
+    question: str = ""  # for the answer to a grader's question, a hash of that question
+
+
+def key_of(*parts: Any) -> bytes:
+    return hashlib.sha256(msgspec.json.encode(parts)).digest()
+
+
+def leaves_files(request: Request, route: Route) -> bool:
+    return route.kind.sandbox_tools and bool(request.tools)
+
+
+def sample_key(scenario: Scenario, request: Request, route: Route) -> bytes:
+    """The whole request and, if the agent leaves files, the graders that read them."""
+    commands = [check for check in scenario.checks if check.runs_in_sandbox]
+    seen = replace(
+        request,
+        base_url=route.endpoint.url,
+        params=dict(sorted(request.params.items())),
+        mounts=request.mounts if route.kind.sandbox_tools else (),
+    )
+    return key_of("sample", seen, commands if leaves_files(request, route) else [])
+
+
+def question_key(check: ModelCheck, route: Route, sample_id: str) -> bytes:
+    """For what a grader asks its model about a sample.
+
+    Each sample is asked about anew. If equal outputs shared one answer, a single mistake of the
+    judge's would be repeated, and look like a trend.
+    """
+    assert isinstance(check, Struct)
+    return key_of("judge", replace(check, base_url=route.endpoint.url), sample_id)

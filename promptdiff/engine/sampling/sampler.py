@@ -1,0 +1,238 @@
+"""Gets one graded sample, from the cache or from the model."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from promptdiff.cache import EntryKind, Retention
+from promptdiff.contracts.checks import Check
+from promptdiff.contracts.reply import Reply
+from promptdiff.engine.calls.caller import Caller
+from promptdiff.engine.calls.cancellation import Cancellation
+from promptdiff.engine.calls.resources import Resources
+from promptdiff.engine.preflight import ClearedJob
+from promptdiff.engine.sampling.cache_keys import Sample, key_of, leaves_files, question_key
+from promptdiff.engine.sampling.sandbox import Sandbox, empty_sandbox, fresh_sandbox
+from promptdiff.engine.sampling.series import Series
+from promptdiff.graders.protocol import Grade, Grader, GradingContext
+from promptdiff.runners.protocol import Call
+
+T = TypeVar("T")
+
+
+class Graded(NamedTuple):
+    sample: Sample
+    grades: list[Grade]
+    judge_cost_usd: float
+    sandbox: str | None  # if it was kept
+
+
+class Sampler:
+    def __init__(
+        self,
+        cleared: ClearedJob,
+        resources: Resources,
+        caller: Caller,
+        cancellation: Cancellation,
+        environment: Mapping[str, str],
+    ) -> None:
+        self.batch = secrets.token_hex(6)
+        self.cached_judge_calls = 0
+        self.job = cleared.job
+        self.cleared = cleared
+        self.resources = resources
+        self.caller = caller
+        self.environment = environment
+        self._cancellation = cancellation
+        self._oldest = Retention.from_environment(environment).oldest
+
+    async def graded(self, series: Series, index: int) -> Graded:
+        """Raises RunnerError, GraderError or Halted, and then stores no partial result."""
+        async with AsyncExitStack() as cleanup:
+            return await _Run(self, series, index, cleanup).graded()
+
+    def stored(self, key: bytes, slot: int, shape: type[T]) -> T | None:
+        data = self.resources.cache.get(key, slot, self._oldest)
+        try:
+            return msgspec.msgpack.decode(data, type=shape) if data else None
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return None
+
+    async def once(
+        self,
+        kind: EntryKind,
+        key: bytes | None,
+        slot: int,
+        shape: type[T],
+        make: Callable[[], Awaitable[T]],
+        usable: Callable[[T], bool] = lambda _: True,
+    ) -> T:
+        """What is stored under the key, or is being made for it by any job, or else `make`."""
+        if key is None:
+            return await make()
+        in_flight = self.resources.in_flight
+        # If the job that is making it fails or is stopped, this one gets its own try.
+        while (value := self.stored(key, slot, shape)) is None or not usable(value):
+            if (key, slot) not in in_flight:
+                in_flight[key, slot] = asyncio.Event()
+                try:
+                    made = await make()
+                    self.resources.cache.put(kind, key, slot, msgspec.msgpack.encode(made))
+                    return made
+                finally:
+                    in_flight.pop((key, slot)).set()
+            finished = in_flight[key, slot]
+            async with self._cancellation.watching():
+                await finished.wait()
+        return value
+
+    def new_sample(
+        self, reply: Reply, grades: tuple[Grade, ...] = (), question: str = ""
+    ) -> Sample:
+        identity = secrets.token_hex(8)
+        return Sample(
+            id=identity,
+            batch=self.batch,
+            drawn_at=time.time(),
+            reply=reply,
+            grades=grades,
+            question=question,
+        )
+
+
+class _Run:
+    """Draws and grades one sample. Its sandbox is made only if something needs it."""
+
+    def __init__(
+        self, sampler: Sampler, series: Series, index: int, cleanup: AsyncExitStack
+    ) -> None:
+        self._sampler = sampler
+        self._series = series
+        self._index = index
+        self._cleanup = cleanup
+        self._sandbox: Sandbox | None = None
+        self._judge_cost_usd = 0.0
+        self._sample_id = ""
+        checks = sampler.job.scenarios[series.scenario].checks
+        graders = sampler.cleared.graders[series.scenario]
+        self._graders = [] if series.paired else list(zip(checks, graders, strict=True))
+
+    async def graded(self) -> Graded:
+        series = self._series
+        sample = await self._sampler.once(
+            "sample", series.key, self._index, Sample, self._draw, series.accepts
+        )
+        self._sample_id = sample.id
+        from_sandbox = list(sample.grades)
+        grades = [
+            from_sandbox.pop(0)
+            if from_sandbox and check.runs_in_sandbox
+            else await self._grade(check, grader, sample)
+            for check, grader in self._graders
+        ]
+        kept = self._sandbox if self._sampler.job.transport.keep_sandbox else None
+        return Graded(sample, grades, self._judge_cost_usd, str(kept.path) if kept else None)
+
+    async def _draw(self) -> Sample:
+        sampler, request, route = self._sampler, self._series.request, self._series.route
+        blobs, params = sampler.job.blobs, request.params
+        if sampler.job.rules == "gate" and type(params.get("seed")) is int and params["seed"] >= 0:
+            params = params | {"seed": params["seed"] + self._index}
+        sandbox = await self._own_sandbox() if route.kind.sandbox_tools else None
+        call = Call(
+            model=request.model,
+            system=blobs[request.system].decode(),
+            messages=request.messages,
+            images=[(image.media_type, blobs[image.blob]) for image in request.images],
+            params=params,
+            functions=request.functions,
+            max_turns=request.max_turns,
+            tools=request.tools,
+            installed=request.installed,
+            sandbox=sandbox.path if sandbox else None,
+            add_dirs=sandbox.add_dirs if sandbox else (),
+            environment=sampler.environment,
+        )
+        reply = await sampler.caller.answer(route, call, request.tool_results)
+        grades = [
+            await self._grade_in_sandbox(check, grader, reply)
+            for check, grader in self._graders
+            if check.runs_in_sandbox and leaves_files(request, route)
+        ]
+        return sampler.new_sample(reply, tuple(grades))
+
+    async def _grade(self, check: Check, grader: Grader, sample: Sample) -> Grade:
+        if check.runs_in_sandbox:
+            key = self._series.key and key_of(
+                "grade", check, self._series.request.mounts, sample.id
+            )
+            return await self._sampler.once(
+                "grade", key, 0, Grade, lambda: self._grade_in_sandbox(check, grader, sample.reply)
+            )
+
+        return await grader.grade(sample.reply, self._context(check))
+
+    async def _grade_in_sandbox(self, check: Check, grader: Grader, reply: Reply) -> Grade:
+        context = self._context(check, (await self._own_sandbox()).path)
+        async with self._sampler.resources.commands:
+            return await grader.grade(reply, context)
+
+    def _context(self, check: Check, sandbox: Path | None = None) -> GradingContext:
+        numbers = count()
+        return GradingContext(
+            ask_model=lambda system, text: self._ask(check, next(numbers), system, text),
+            messages=self._series.request.messages,
+            variables=self._sampler.job.scenarios[self._series.scenario].variables,
+            sandbox=sandbox,
+            environment=self._sampler.environment,
+        )
+
+    async def _ask(self, check: Check, number: int, system: str, text: str) -> str:
+        """`number` counts the questions that this grader has asked about this sample."""
+        sampler, judge = self._sampler, check.asks_model()
+        assert judge, "a check whose grader calls a model must name it in `asks_model`"
+        question = key_of(system, text).hex()[:16]
+        route = sampler.cleared.routes.of(judge, "judge")
+
+        async def ask() -> Sample:
+            async with AsyncExitStack() as cleanup:
+                empty = None
+                if route.kind.sandbox_tools:
+                    empty = await cleanup.enter_async_context(empty_sandbox(sampler.environment))
+                call = Call(
+                    model=judge.model,
+                    system=system,
+                    messages=[{"role": "user", "content": text}],
+                    params=route.kind.judge_params,
+                    sandbox=empty,
+                    environment=sampler.environment,
+                )
+                reply = await sampler.caller.answer(route, call, {})
+                return sampler.new_sample(reply, question=question)
+
+        key = self._series.key and question_key(judge, route, self._sample_id)
+        judged = await sampler.once(
+            "grade",
+            key if self._sample_id else None,
+            number,
+            Sample,
+            ask,
+            lambda stored: stored.question in ("", question),
+        )
+        sampler.cached_judge_calls += judged.batch != sampler.batch
+        self._judge_cost_usd += route.cost(judged.reply)
+        return judged.reply.output
+
+    async def _own_sandbox(self) -> Sandbox:
+        if self._sandbox is None:
+            sampler = self._sampler
+            fresh = fresh_sandbox(sampler.job, self._series.request, sampler.environment)
+            self._sandbox = await self._cleanup.enter_async_context(fresh)
+        return self._sandbox

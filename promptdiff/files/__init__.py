@@ -1,0 +1,1 @@
+"""The Source protocol, the disk, text, YAML/JSON/TOML, FILE#SELECTOR."""

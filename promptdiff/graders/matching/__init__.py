@@ -1,0 +1,1 @@
+"""What graders share: assertions, regexes, JSON extraction, schemas."""

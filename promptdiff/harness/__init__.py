@@ -1,0 +1,1 @@
+"""What `compare` and `measure` write, in the npm tool's shapes."""

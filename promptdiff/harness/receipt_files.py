@@ -1,0 +1,117 @@
+"""`--receipts DIR`: a file for each scenario, in the npm tool's shape."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from promptdiff.contracts.job import Job, Scenario
+from promptdiff.contracts.result import Result, ScenarioResult
+from promptdiff.files.disk import folder_sha256
+from promptdiff.harness.ndjson import counts
+from promptdiff.report.json_text import render_json
+from promptdiff.suite.arm.arm import Arm
+from promptdiff.suite.bench.bench import Bench
+
+RECEIPT_FILE_FORMAT = 1
+_LONGEST_SLUG = 200
+
+
+def receipt_files(
+    job: Job, result: Result, baseline: Arm | None, proposed: Arm, ran_at: str
+) -> Iterator[tuple[str, str]]:
+    """Each file's name and text."""
+    prompts = _prompts(baseline, proposed)
+    slugs = _slugs([scenario.name for scenario in job.scenarios])
+    for slug, scenario, found in zip(slugs, job.scenarios, result.scenarios, strict=True):
+        receipt = {
+            "scenario": found.name,
+            "kind": found.kind,
+            "command": "compare" if baseline else "measure",
+            "ranAt": ran_at,
+            "verdict": found.verdict if baseline else "measured",
+            "prompts": prompts,
+            **_outcome(scenario, found),
+            "productionModel": proposed.keys.production_model,
+            "bypass": result.bypass,
+            "retest": result.retest,
+        }
+        yield _file(slug, result, receipt)
+
+
+def waiver_files(
+    bench: Bench, result: Result, baseline: Arm, proposed: Arm, ran_at: str
+) -> Iterator[tuple[str, str]]:
+    prompts, names = _prompts(baseline, proposed), [each.name for each in bench.scenarios]
+    for slug, name in zip(_slugs(names), names, strict=True):
+        receipt = {
+            "scenario": name,
+            "command": "compare",
+            "ranAt": ran_at,
+            "verdict": result.verdict,
+            "prompts": prompts,
+            "waiver": result.waiver,
+        }
+        yield _file(slug, result, receipt)
+
+
+def _file(slug: str, result: Result, fields: dict[str, Any]) -> tuple[str, str]:
+    stated = {key: value for key, value in fields.items() if value is not None}
+    receipt = {"version": RECEIPT_FILE_FORMAT, "comparison": result.name, **stated}
+    return f"{slug}.receipt.json", render_json(receipt)
+
+
+def _outcome(scenario: Scenario, found: ScenarioResult) -> dict[str, Any]:
+    if scenario.baseline is None or found.baseline is None:
+        results = {"measured": counts(found.proposed)}
+        return {"renderedPromptSha256": scenario.proposed.system, "results": results}
+    return {
+        "renderedPromptSha256": {
+            "baseline": scenario.baseline.system,
+            "proposed": scenario.proposed.system,
+        },
+        "results": {"baseline": counts(found.baseline), "proposed": counts(found.proposed)},
+        "samplingP": found.p,
+    }
+
+
+def _prompts(baseline: Arm | None, proposed: Arm) -> dict[str, Any]:
+    prompts: dict[str, Any] = {"agent": _agent(proposed)}
+    if baseline is None:
+        return prompts | {"skills": _skills(proposed)}
+    if _agent(baseline) != prompts["agent"]:
+        prompts["baselineAgent"] = _agent(baseline)
+    return prompts | {"baselineSkills": _skills(baseline), "proposedSkills": _skills(proposed)}
+
+
+def _agent(arm: Arm) -> dict[str, str] | None:
+    return _hashed(arm.agent.path) if arm.agent and arm.agent.path else None
+
+
+def _skills(arm: Arm) -> list[dict[str, str]]:
+    paths = [skill.path for skill in arm.inline_skills if skill.path]
+    return [_hashed(path) for path in paths + [skill.folder.path for skill in arm.installed_skills]]
+
+
+def _hashed(written: str) -> dict[str, str]:
+    path = Path(written)
+    sha256 = folder_sha256(path) if path.is_dir() else hashlib.sha256(path.read_bytes()).hexdigest()
+    return {"path": os.path.relpath(path), "sha256": sha256}
+
+
+def _slugs(names: list[str]) -> list[str]:
+    """File names for the scenarios. Names that would share one get a number."""
+    plain = [
+        re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-")[:_LONGEST_SLUG] or "scenario"
+        for name in names
+    ]
+    reserved, taken = set(plain), dict[str, None]()
+    numbers = {slug: count(2) for slug in plain}
+    for slug in plain:
+        numbered = (f"{slug}-{number}" for number in numbers[slug])
+        free = next(each for each in numbered if each not in reserved) if slug in taken else slug
+        taken[free] = None
+    return list(taken)

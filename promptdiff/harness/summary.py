@@ -1,0 +1,85 @@
+"""What `compare` and `measure` print: every scenario, and why each failing run failed."""
+
+from promptdiff.contracts.result import ArmLabel, ArmResult, Result, ScenarioResult
+from promptdiff.report.content import highlights, numbers, wording
+from promptdiff.report.content.safe_text import one_line, printable
+from promptdiff.report.content.wording import failure_reason
+from promptdiff.report.text import columns
+from promptdiff.report.text.terminal import Block, Page, join
+
+SIGNIFICANCE = 0.05
+GRADER_LINES = 10
+
+
+def render_summary(result: Result) -> str:
+    """The whole summary, ending in a newline."""
+    page = Page(color=False, width=80, every_output=True)
+    labels = _arm_labels(result.baseline, result.proposed)
+    if not highlights.has_baseline(result):
+        labels = "", result.proposed.model if result.proposed else "measured"
+    title = page.banner(result.name, result.path, wording.verdict(result))
+    return join(
+        [
+            [title],
+            *(_scenario(scenario, labels) for scenario in result.scenarios),
+            page.metrics(result),
+            page.remarks(wording.remarks(result)) + page.prose(wording.spending(result), ""),
+            page.next_steps(result.next_steps),
+        ]
+    )
+
+
+def _arm_labels(before: ArmLabel | None, after: ArmLabel | None) -> tuple[str, str]:
+    if before and after and (before.model, before.runner) != (after.model, after.runner):
+        names = wording.arm_name(before, after), wording.arm_name(after, before)
+        return f"baseline ({names[0]})", f"proposed ({names[1]})"
+    return "baseline", "proposed"
+
+
+def _scenario(scenario: ScenarioResult, labels: tuple[str, str]) -> Block:
+    name, baseline = one_line(scenario.name), scenario.baseline
+    column = max(columns.columns(one_line(label)) for label in labels)
+    lines = [f"  {name} ({scenario.kind})" if baseline else f"  {name}"]
+    for label, arm in zip(labels, (baseline, scenario.proposed), strict=True):
+        if arm:
+            lines.append(f"    {columns.pad(one_line(label), column)}  {_rate(arm)}")
+    if baseline and baseline.total_runs and scenario.proposed.total_runs:
+        change = highlights.change(scenario)
+        cost = numbers.metric_change("cost_per_run", scenario.proposed.cost_usd - baseline.cost_usd)
+        lines.append(f"    {'delta':{column}}  {numbers.signed_points(change)} points, {cost}")
+        if change and scenario.p is not None and scenario.p > SIGNIFICANCE:
+            p = numbers.p_value(scenario.p)
+            lines.append(f"    Note: this delta could be sampling noise (Fisher's exact {p})")
+    if scenario.verdict == "fail":
+        label = "BYPASSED" if scenario.bypassed else "FAIL"
+        lines.append(f"    {label}: {failure_reason(scenario)}")
+    if baseline:
+        lines += _runs("baseline ", baseline)
+    return lines + _runs("proposed " if baseline else "", scenario.proposed)
+
+
+def _rate(arm: ArmResult) -> str:
+    text = f"{numbers.fraction(arm.passes, arm.total_runs)} pass"
+    if arm.total_runs:
+        text += f" ({numbers.percent(arm.pass_rate)})"
+    text += f", {numbers.dollars(arm.cost_usd)}"
+    if arm.unscored:
+        text += f", {arm.unscored:,} unscored"
+    if arm.cached:
+        text += " (cached)" if arm.cached >= arm.total_runs else f" ({arm.cached:,} cached)"
+    return text
+
+
+def _runs(side: str, arm: ArmResult) -> Block:
+    lines = []
+    for output in arm.outputs:
+        which = f"    {side}{wording.runs(output, most=None)}"
+        lines += [f"{which} failed: {one_line(failure)}" for failure in output.failures]
+        if not output.passed and output.detail.strip():
+            tail = printable(output.detail.rstrip()).split("\n")[-GRADER_LINES:]
+            lines += [f"      | {line}".rstrip() for line in tail]
+        if output.truncated:
+            lines.append(f"{which} truncated: hit {one_line(output.truncated)}")
+        if output.sandbox:
+            lines.append(f"{which} sandbox: {one_line(output.sandbox)}")
+    return lines

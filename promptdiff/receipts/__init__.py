@@ -1,0 +1,1 @@
+"""The receipt format, the ledger of those that stand, and history."""

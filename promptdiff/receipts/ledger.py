@@ -1,0 +1,133 @@
+"""Writes receipts, and says which of them stand."""
+
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import msgspec
+
+from promptdiff.changes.matching import Change, Comparison
+from promptdiff.contracts.checks import JudgeCheck
+from promptdiff.contracts.result import Result
+from promptdiff.git.notes import NOTES_REF, Notes
+from promptdiff.git.objects import Objects
+from promptdiff.receipts.prompt_files import prompt_records
+from promptdiff.receipts.receipt import (
+    RECEIPT_FORMAT,
+    JudgeRecord,
+    Receipt,
+    Unreadable,
+    metric_record,
+    parse_receipt,
+    scenario_record,
+)
+from promptdiff.suite.bench.calibration import rubric_sha256
+
+
+class Standing(NamedTuple):
+    live: list[Receipt]  # for one comparison, not superseded, oldest first
+    problems: list[str]  # lines that could not be read
+
+    @property
+    def decisive(self) -> Receipt | None:
+        """A failure outweighs a pass, so that rerunning until it passes does not work."""
+        failures = [receipt for receipt in self.live if receipt.verdict == "fail"]
+        return next(reversed(failures or self.live), None)
+
+    @property
+    def ships(self) -> bool:
+        return self.decisive is not None and self.decisive.verdict != "fail"
+
+    @property
+    def failed(self) -> bool:
+        return self.decisive is not None and self.decisive.verdict == "fail"
+
+
+class Ledger:
+    def __init__(self, objects: Objects) -> None:
+        self.notes = Notes(objects)
+        self._repository = objects.repository
+
+    def standing(self, comparison: Comparison) -> Standing:
+        standings, problems = self._standings(comparison.proposed)
+        return standings.get(comparison, Standing([], problems))
+
+    def decisive_for(self, arm_digest: str) -> list[Receipt]:
+        """One receipt for each comparison in which this arm was the proposed one, oldest first."""
+        receipts = (standing.decisive for standing in self._standings(arm_digest)[0].values())
+        return sorted(filter(None, receipts), key=lambda receipt: receipt.at)
+
+    def every_receipt(self) -> list[Receipt]:
+        return _parse(self.notes.every_line(), "")[0]
+
+    def record(self, findings: list[tuple[Change, Result, list[str]]]) -> None:
+        """Each finding comes with the ids that it supersedes. Its result gets the new id."""
+        at = datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+        lines: dict[str, set[bytes]] = {}
+        for change, result, supersedes in findings:
+            receipt = self._receipt(change, result, supersedes, at)
+            changed = [each.blob for each in receipt.prompts if each.blob != each.baseline_blob]
+            for key in (receipt.proposed_digest, *changed):
+                lines.setdefault(key, set()).add(msgspec.json.encode(receipt))
+            result.receipt = receipt.id
+        if lines:
+            self.notes.add(lines)
+
+    def _standings(self, arm_digest: str) -> tuple[dict[Comparison, Standing], list[str]]:
+        receipts, problems = _parse(self.notes.lines(arm_digest), arm_digest)
+        superseded = {
+            superseded
+            for receipt in receipts
+            if receipt.bypass or receipt.retest or receipt.waiver
+            for superseded in receipt.supersedes
+        }
+        standings: dict[Comparison, Standing] = {}
+        for each in receipts:
+            if each.id not in superseded and each.proposed_digest == arm_digest:
+                comparison = Comparison(each.baseline_digest, arm_digest, each.bench_digest)
+                standings.setdefault(comparison, Standing([], problems)).live.append(each)
+        return standings, problems
+
+    def _receipt(self, change: Change, result: Result, supersedes: list[str], at: str) -> Receipt:
+        bench, comparison = change.suite.bench, change.comparison
+        checks = (check for scenario in bench.scenarios for check in scenario.checks)
+        judges = dict.fromkeys(check for check in checks if isinstance(check, JudgeCheck))
+        assert result.verdict != "incomplete"
+        return Receipt(
+            version=RECEIPT_FORMAT,
+            at=at,
+            id="",
+            by=self._repository.identity or "unknown",
+            suite=result.name,
+            path=result.path,
+            verdict=result.verdict,
+            baseline_digest=comparison.baseline,
+            proposed_digest=comparison.proposed,
+            bench_digest=comparison.bench,
+            prompts=prompt_records(change),
+            baseline=result.baseline,
+            proposed=result.proposed,
+            judges=[
+                JudgeRecord(runner=j.runner, model=j.model, rubric_sha256=rubric_sha256(j.rubric))
+                for j in judges
+            ],
+            scenarios=[scenario_record(scenario) for scenario in result.scenarios],
+            metrics={name: metric_record(metric) for name, metric in result.metrics.items()},
+            policy=msgspec.to_builtins(bench.policy) | {"strict": bench.gate.strict},
+            bench_changes=result.bench_changes,
+            notes=result.notes,
+            to_excuse=result.to_excuse,
+            bypass=result.bypass,
+            retest=result.retest,
+            waiver=result.waiver,
+            supersedes=supersedes,
+        ).sealed()
+
+
+def _parse(lines: set[bytes], key: str) -> tuple[list[Receipt], list[str]]:
+    receipts, problems = [], []
+    for line in sorted(lines):
+        try:
+            receipts.append(parse_receipt(line))
+        except Unreadable as problem:
+            problems.append(f"A line of the note on {key} in {NOTES_REF} {problem}. It is ignored.")
+    return sorted(receipts, key=lambda receipt: receipt.at), problems

@@ -1,0 +1,195 @@
+"""A receipt: one line of JSON. This is a stored format, which docs/receipts.md describes."""
+
+import hashlib
+import json
+import math
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from promptdiff.contracts.job import Kind
+from promptdiff.contracts.result import (
+    ArmLabel,
+    ArmResult,
+    MetricResult,
+    Override,
+    Result,
+    ScenarioResult,
+)
+from promptdiff.gating.evidence import Interval, ScenarioStatus
+
+RECEIPT_FORMAT = 1
+
+Bounds = tuple[float | None, float | None]  # None where there is no bound
+
+
+class Record(Struct, kw_only=True, rename="camel", omit_defaults=True):
+    pass
+
+
+class PromptRecord(Record, kw_only=True):
+    path: str
+    blob: str
+    sha256: str
+    baseline_blob: str | None = None
+
+
+class Count(Record, kw_only=True):
+    passes: int
+    total_runs: int
+
+
+class ScenarioRecord(Record, kw_only=True):
+    name: str
+    kind: Kind
+    baseline: Count | None = None
+    proposed: Count
+    verdict: Literal["pass", "fail", "none"]
+    status: ScenarioStatus | None = None
+    p: float | None = None
+    interval: Bounds | None = None
+    min_pass_rate: float | None = None
+    bypassed: bool = False
+
+
+class MetricRecord(Record, kw_only=True):
+    before: float | None
+    after: float | None
+    verdict: Literal["pass", "fail"]
+    tolerance: float | None = None
+    interval: Bounds | None = None
+    unresolved: bool = False
+    bypassed: bool = False
+    note: str = ""
+
+
+class JudgeRecord(Record, kw_only=True):
+    runner: str
+    model: str
+    rubric_sha256: str
+
+
+class Receipt(Record, kw_only=True):
+    version: int
+    at: str
+    id: str
+    by: str
+    suite: str
+    path: str
+    verdict: Literal["pass", "fail", "measured", "waived"]
+    baseline_digest: str | None
+    proposed_digest: str
+    bench_digest: str
+    prompts: list[PromptRecord] = []
+    baseline: ArmLabel | None = None
+    proposed: ArmLabel | None = None
+    judges: list[JudgeRecord] = []
+    scenarios: list[ScenarioRecord] = []
+    metrics: dict[str, MetricRecord] = {}
+    policy: dict[str, Any] = {}
+    bench_changes: list[str] = []
+    notes: list[str] = []
+    to_excuse: list[str] = []
+    bypass: Override | None = None
+    retest: Override | None = None
+    waiver: Override | None = None
+    supersedes: list[str] = []
+
+    def sealed(self) -> "Receipt":
+        fields = msgspec.json.decode(msgspec.json.encode(self))
+        return msgspec.structs.replace(self, id=_checksum(fields))
+
+    def as_result(self) -> Result:
+        """All but the outputs, which are never in a receipt."""
+        return Result(
+            name=self.suite,
+            path=self.path,
+            verdict=self.verdict,
+            baseline=self.baseline,
+            proposed=self.proposed,
+            metrics={
+                name: MetricResult(**_fields(metric, interval=_interval(metric.interval)))
+                for name, metric in self.metrics.items()
+            },
+            scenarios=[_scenario_result(scenario) for scenario in self.scenarios],
+            notes=list(self.notes),
+            bench_changes=self.bench_changes,
+            to_excuse=self.to_excuse,
+            receipt=self.id,
+            recorded=f"by {self.by} at {self.at[:16].replace('T', ' ')} UTC",
+            bypass=self.bypass,
+            retest=self.retest,
+            waiver=self.waiver,
+        )
+
+
+class Unreadable(Exception):
+    pass
+
+
+def parse_receipt(line: bytes) -> Receipt:
+    try:
+        fields = msgspec.json.decode(line, type=dict[str, Any])
+        version = fields.get("version")
+        if isinstance(version, int) and version > RECEIPT_FORMAT:
+            raise Unreadable(f"has format version {version}, so it needs a later promptdiff")
+        if version == RECEIPT_FORMAT and fields.get("id") == _checksum(fields):
+            return msgspec.convert(fields, Receipt)
+    except (ValueError, RecursionError, msgspec.MsgspecError):
+        pass
+    raise Unreadable("is garbled")
+
+
+def scenario_record(found: ScenarioResult) -> ScenarioRecord:
+    def count(arm: ArmResult) -> Count:
+        return Count(passes=arm.passes, total_runs=arm.total_runs)
+
+    return ScenarioRecord(
+        name=found.name,
+        kind=found.kind,
+        baseline=count(found.baseline) if found.baseline else None,
+        proposed=count(found.proposed),
+        verdict=found.verdict,
+        status=found.status,
+        p=found.p and float(f"{found.p:.4g}"),
+        interval=_bounds(found.interval),
+        min_pass_rate=found.min_pass_rate,
+        bypassed=found.bypassed,
+    )
+
+
+def metric_record(metric: MetricResult) -> MetricRecord:
+    return MetricRecord(**_fields(metric, interval=_bounds(metric.interval)))
+
+
+def _scenario_result(record: ScenarioRecord) -> ScenarioResult:
+    baseline = record.baseline and ArmResult(**_fields(record.baseline))
+    proposed, interval = ArmResult(**_fields(record.proposed)), _interval(record.interval)
+    return ScenarioResult(
+        **_fields(record, baseline=baseline, proposed=proposed, interval=interval)
+    )
+
+
+def _fields(struct: Struct, **replaced: Any) -> dict[str, Any]:
+    return msgspec.structs.asdict(struct) | replaced
+
+
+def _checksum(fields: dict[str, Any]) -> str:
+    """The id is a hash of the rest, so a damaged line cannot pass for a sound one."""
+    rest = {name: value for name, value in fields.items() if name != "id"}
+    return hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _bounds(interval: Interval | None) -> Bounds | None:
+    def bound(value: float) -> float | None:
+        return float(f"{value:.4g}") if math.isfinite(value) else None
+
+    return (bound(interval.low), bound(interval.high)) if interval else None
+
+
+def _interval(bounds: Bounds | None) -> Interval | None:
+    if bounds is None:
+        return None
+    low, high = bounds
+    return Interval(low=-math.inf if low is None else low, high=math.inf if high is None else high)

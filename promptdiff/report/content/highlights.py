@@ -1,0 +1,179 @@
+"""Picks what a reader should see first: which scenarios, and which of their outputs."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from promptdiff.contracts.result import ArmResult, MetricResult, Output, Result, ScenarioResult
+from promptdiff.report.content import numbers
+
+Tone = Literal["bad", "warn", "good", "quiet"]
+
+_CONTEXT = 24  # characters kept before the first difference between two outputs
+
+
+class Row(NamedTuple):
+    """A line of the scenario table: one scenario, or several folded together."""
+
+    label: str
+    before: str
+    after: str
+    scenario: ScenarioResult | None = None
+    remark: str = ""
+
+
+def change(scenario: ScenarioResult) -> float:
+    """In the pass rate; zero when a side has nothing scored."""
+    before, after = scenario.baseline, scenario.proposed
+    if before is None or not before.total_runs or not after.total_runs:
+        return 0.0
+    return after.pass_rate - before.pass_rate
+
+
+def blocks(finding: ScenarioResult | MetricResult) -> bool:
+    return finding.verdict == "fail" and not finding.bypassed
+
+
+def unscored(scenario: ScenarioResult) -> int:
+    return sum(arm.unscored for _, arm in arms(scenario))
+
+
+def arms(scenario: ScenarioResult) -> list[tuple[str, ArmResult]]:
+    if scenario.baseline is None:
+        return [("measured", scenario.proposed)]
+    return [("before", scenario.baseline), ("after", scenario.proposed)]
+
+
+def has_baseline(result: Result) -> bool:
+    return any(scenario.baseline is not None for scenario in result.scenarios)
+
+
+def stands_out(scenario: ScenarioResult) -> bool:
+    if scenario.verdict == "fail" or _is_claim(scenario) or unscored(scenario):
+        return True
+    if not all(arm.total_runs for _, arm in arms(scenario)):
+        return True
+    if scenario.baseline is None:
+        return scenario.proposed.pass_rate < 1
+    return change(scenario) != 0
+
+
+def tone(scenario: ScenarioResult) -> Tone:
+    if blocks(scenario):
+        return "bad"
+    if scenario.verdict == "fail" or scenario.status == "target_unproven" or unscored(scenario):
+        return "warn"
+    return "good" if scenario.status in ("improved", "target_met") else "quiet"
+
+
+def ranked(scenarios: Iterable[ScenarioResult]) -> list[ScenarioResult]:
+    """What blocks, then other findings, then drops by size, then gains, then the rest."""
+
+    def rank(scenario: ScenarioResult) -> tuple[int, bool, bool, float]:
+        moved = change(scenario)
+        size = abs(moved) if scenario.baseline else 1 - scenario.proposed.pass_rate
+        urgency = ("bad", "warn", "good", "quiet").index(tone(scenario))
+        return urgency, not stands_out(scenario), moved > 0, -size
+
+    return sorted(scenarios, key=rank)
+
+
+def failures_first(results: Iterable[Result]) -> list[Result]:
+    return sorted(results, key=lambda result: result.verdict not in ("fail", "incomplete"))
+
+
+def table(result: Result, limit: int | None) -> list[Row]:
+    """At most `limit` scenarios by name and a line for each group of others; all, without one."""
+    order = ranked(result.scenarios)
+    if limit is None:
+        return [_row([scenario]) for scenario in order]
+    notable = [scenario for scenario in order if stands_out(scenario)]
+    steady = [scenario for scenario in order if not stands_out(scenario)]
+    rows = [_row([scenario]) for scenario in notable[:limit]]
+    if rest := notable[limit:]:
+        rows.append(_row(rest, f"{len(rest):,} more", _tally(rest)))
+    if steady:
+        never = sum(not scenario.proposed.passes for scenario in steady)
+        remark = numbers.count(never, "never passes", "never pass") if never else ""
+        word = "unchanged" if has_baseline(result) else "always pass"
+        rows.append(_row(steady, f"{len(steady):,} {word}", remark))
+    return rows
+
+
+def suspects(result: Result) -> list[ScenarioResult]:
+    """The scenarios that explain a failure: those that fail, and drops that add up to one."""
+    quality_fell = any(
+        blocks(metric) and metric.after is not None and not lower_is_better(name)
+        for name, metric in result.metrics.items()
+    )
+    return ranked(
+        scenario
+        for scenario in result.scenarios
+        if blocks(scenario)
+        or (quality_fell and change(scenario) < 0 and scenario.verdict == "pass")
+    )
+
+
+def lower_is_better(metric: str) -> bool:
+    return metric in ("cost_per_run", "p95_latency_ms")
+
+
+def exhibit(scenario: ScenarioResult) -> tuple[Output | None, Output | None]:
+    """An output from each side that shows the move: for a drop, a pass and then a failure."""
+    gained = change(scenario) > 0 and scenario.verdict != "fail"
+    passed_before = not gained and scenario.status != "target_missed"
+    before = _commonest(scenario.baseline, passed_before) if scenario.baseline else None
+    return before, _commonest(scenario.proposed, gained)
+
+
+def output_text(output: Output) -> str:
+    """What the model did: its calls, then its words."""
+    lines = [f"called {call}" for call in output.tool_calls]
+    return "\n".join([*lines, output.text] if output.text else lines)
+
+
+def from_first_difference(before: str, after: str, room: int) -> tuple[str, str]:
+    """Drops a long common prefix, so that the difference fits in `room` characters."""
+    shared = before[: shared_length(before, after)]
+    if before == after or (len(shared) <= room and shared.count("\n") < 3):
+        return before, after
+    start = max(len(shared) - _CONTEXT, shared.rfind("\n") + 1)
+    return "…" + before[start:], "…" + after[start:]
+
+
+def shared_length(before: Sequence[str], after: Sequence[str]) -> int:
+    """The length of their common prefix."""
+    pairs = enumerate(zip(before, after, strict=False))
+    return next((index for index, (old, new) in pairs if old != new), min(len(before), len(after)))
+
+
+def _commonest(arm: ArmResult, passed: bool) -> Output | None:
+    return max(
+        arm.outputs, key=lambda output: (output.passed == passed, len(output.runs)), default=None
+    )
+
+
+def _is_claim(scenario: ScenarioResult) -> bool:
+    return (scenario.status or "").startswith("target")
+
+
+def _row(group: list[ScenarioResult], label: str = "", remark: str = "") -> Row:
+    before = _passes([scenario.baseline for scenario in group if scenario.baseline])
+    after = _passes([scenario.proposed for scenario in group])
+    if len(group) == 1:
+        return Row(group[0].name, before, after, group[0])
+    return Row(label, before, after, None, remark)
+
+
+def _passes(group: list[ArmResult]) -> str:
+    if not group:
+        return ""
+    return numbers.fraction(sum(arm.passes for arm in group), sum(arm.total_runs for arm in group))
+
+
+def _tally(group: list[ScenarioResult]) -> str:
+    counts = {
+        "failing": sum(blocks(scenario) for scenario in group),
+        "down": sum(change(scenario) < 0 and not blocks(scenario) for scenario in group),
+        "up": sum(change(scenario) > 0 and not blocks(scenario) for scenario in group),
+    }
+    return ", ".join(f"{number:,} {word}" for word, number in counts.items() if number)

@@ -1,0 +1,31 @@
+"""What every format of a history says about a commit."""
+
+from promptdiff.contracts.result import HistoryEntry
+from promptdiff.report.content import numbers
+from promptdiff.report.content.safe_text import one_line
+from promptdiff.report.content.wording import override_text
+
+NO_HISTORY = "No commit has changed a prompt under test."
+
+
+def by_suite(entries: list[HistoryEntry]) -> dict[str, list[HistoryEntry]]:
+    suites: dict[str, list[HistoryEntry]] = {}
+    for entry in entries:
+        suites.setdefault(entry.suite, []).append(entry)
+    return suites
+
+
+def cells(entry: HistoryEntry) -> tuple[str, str, str, str, str]:
+    """Commit, day, verdict, pass rate and cost per run."""
+    return (
+        entry.commit[:7],
+        one_line(entry.date[:10]),
+        "no receipt" if entry.verdict == "none" else entry.verdict,
+        "" if entry.pass_rate is None else numbers.percent(entry.pass_rate),
+        "" if entry.cost_per_run is None else numbers.dollars(entry.cost_per_run),
+    )
+
+
+def overrides(entry: HistoryEntry) -> list[str]:
+    found = (("Bypassed", entry.bypass), ("Waived", entry.waiver))
+    return [f"{label}: {override_text(override)}" for label, override in found if override]

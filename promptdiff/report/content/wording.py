@@ -1,0 +1,319 @@
+"""The sentences that every format shares. They are raw text: each format escapes them."""
+
+from collections import Counter
+from collections.abc import Callable
+from itertools import groupby
+from typing import NamedTuple
+
+from promptdiff.contracts.result import (
+    ArmLabel,
+    MetricResult,
+    Output,
+    Override,
+    Plan,
+    Report,
+    Result,
+    ScenarioResult,
+)
+from promptdiff.gating.evidence import Interval
+from promptdiff.report.content import highlights, numbers
+from promptdiff.report.content.highlights import Tone
+
+DRY_RUN = "dry run"
+VERDICT_TONES: dict[str, Tone] = {
+    "pass": "good",
+    "fail": "bad",
+    "incomplete": "warn",
+    "waived": "warn",
+    "measured": "quiet",
+    "none": "quiet",
+    DRY_RUN: "quiet",
+}
+_STATUS_WORDS = {
+    "unchanged": "unchanged",
+    "noise": "within noise",
+    "improved": "improved",
+    "regressed": "regressed",
+    "target_met": "target met",
+    "target_unproven": "target up, could be noise",
+    "target_no_gap": "target never failed before",
+    "target_missed": "target missed",
+    "below_minimum": "below its minimum",
+}
+
+
+class Remark(NamedTuple):
+    label: str
+    text: str
+    tone: Tone
+
+
+def verdict(subject: Report | Result) -> str:
+    """A dry run measured nothing, so it is never shown as a pass."""
+    return DRY_RUN if subject.plan else subject.verdict
+
+
+def suite_verdict(report: Report, result: Result) -> str:
+    return DRY_RUN if report.plan and result.verdict != "fail" else verdict(result)
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:].removesuffix(".") + "."
+
+
+def headline(result: Result) -> str:
+    """What blocks, and how many scenarios moved."""
+    findings: list[tuple[str, ScenarioResult | MetricResult]] = [
+        (scenario.name, scenario) for scenario in highlights.ranked(result.scenarios)
+    ]
+    blocking = [name for name, it in (*findings, *result.metrics.items()) if highlights.blocks(it)]
+    total = numbers.count(len(result.scenarios), "scenario")
+    if result.verdict == "incomplete":
+        scored = sum(not highlights.unscored(scenario) for scenario in result.scenarios)
+        return f"No verdict: {scored:,} of {total} fully scored."
+    if highlights.has_baseline(result):
+        changes = [highlights.change(scenario) for scenario in result.scenarios]
+        down, up = sum(change < 0 for change in changes), sum(change > 0 for change in changes)
+        moves = f"{down + up:,} of {total} flipped" + f": {down:,} down, {up:,} up" * any(changes)
+    else:
+        perfect = sum(scenario.proposed.pass_rate == 1 for scenario in result.scenarios)
+        moves = f"{perfect:,} of {total} passed every run"
+    blocked = blocking and result.verdict == "fail"
+    return f"Blocked by {_some(blocking)}. {moves}." if blocked else f"{moves}."
+
+
+def sides(report: Report) -> str:
+    return " → ".join(side for side in (report.baseline, report.proposed) if side)
+
+
+def subject_path(result: Result) -> str:
+    if not result.prompts:
+        return result.path
+    others = len(result.prompts) - 1
+    return result.prompts[0].path + (f" +{others}" if others else "")
+
+
+def arm_name(label: ArmLabel, other: ArmLabel | None) -> str:
+    if other is not None and other.runner != label.runner:
+        return f"{label.model} via {label.runner}"
+    return label.model
+
+
+def status(scenario: ScenarioResult) -> str:
+    words = _STATUS_WORDS.get(scenario.status or "", "")
+    if scenario.status == "below_minimum" and scenario.min_pass_rate is not None:
+        words += f" of {numbers.percent(scenario.min_pass_rate)}"
+    if scenario.status in ("regressed", "improved", "target_met") and scenario.p is not None:
+        words += f" ({numbers.p_value(scenario.p)})"
+    missing = highlights.unscored(scenario)
+    parts = [
+        words,
+        "bypassed" if scenario.bypassed else "",
+        "not gated" if scenario.kind == "compare" else "",
+        f"{missing:,} unscored" if missing else "",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def failure_reason(scenario: ScenarioResult) -> str:
+    """One line on why a scenario's verdict is fail."""
+    after = numbers.percent(scenario.proposed.pass_rate)
+    if scenario.status == "below_minimum" and scenario.min_pass_rate is not None:
+        minimum = numbers.percent(scenario.min_pass_rate)
+        return f"the pass rate, {after}, is below its minPassRate of {minimum}"
+    if scenario.baseline is None:
+        return f"the pass rate is {after}"
+    before = numbers.percent(scenario.baseline.pass_rate)
+    if scenario.status == "target_no_gap":
+        return "the baseline passed every run, so this target shows no gap to close"
+    if scenario.status == "target_missed":
+        return f"the target did not improve: the pass rate went from {before} to {after}"
+    return f"the pass rate fell from {before} to {after}"
+
+
+def finding(scenario: ScenarioResult) -> str:
+    """What happened to a scenario, and how sure that is."""
+    if scenario.status in ("below_minimum", "target_no_gap", "target_missed"):
+        return failure_reason(scenario)
+    if scenario.interval is None:
+        return failure_reason(scenario) if highlights.change(scenario) < 0 else status(scenario)
+    span = _span(scenario.interval, lambda size: numbers.points(size) + " points")
+    return f"the pass rate is likely {span.replace(' points to ', ' to ')}"
+
+
+def metric_move(name: str, metric: MetricResult) -> str:
+    before, after = numbers.metric_pair(name, metric.before, metric.after)
+    return after if metric.before is None else f"{before} → {after}"
+
+
+def metric_tone(metric: MetricResult) -> Tone:
+    if highlights.blocks(metric):
+        return "bad"
+    return "warn" if metric.verdict == "fail" or metric.unresolved else "quiet"
+
+
+def metric_status(metric: MetricResult) -> str:
+    if metric.verdict == "fail":
+        return "fails, bypassed" if metric.bypassed else "fails"
+    if metric.unresolved:
+        return "worse, but within noise"
+    return "not judged" if metric.tolerance is None else "ok"
+
+
+def metric_finding(name: str, metric: MetricResult) -> str:
+    """The interval in words, against what the policy allows."""
+    parts = []
+    if metric.interval and metric.interval.low != metric.interval.high:
+        span = _span(metric.interval, lambda size: numbers.metric_value(name, size))
+        parts.append(f"Likely {span}.")
+    if metric.tolerance is not None and metric.before is not None:
+        move = "rise" if highlights.lower_is_better(name) else "drop"
+        allowed = f"a {move} of {numbers.metric_value(name, metric.tolerance)}"
+        parts.append(f"The policy allows {allowed if metric.tolerance else f'no {move}'}.")
+    if metric.note:
+        parts.append(sentence(metric.note))
+    return " ".join(parts)
+
+
+def not_ruled_out(result: Result) -> str:
+    """The worst that the samples leave possible, where that is past the tolerance."""
+    doubts = []
+    for name, metric in result.metrics.items():
+        if metric.verdict == "fail" or metric.interval is None or metric.tolerance is None:
+            continue
+        rises = highlights.lower_is_better(name)
+        worst = metric.interval.high if rises else -metric.interval.low
+        if worst > metric.tolerance:
+            size = numbers.metric_value(name, worst)
+            amount = "any amount" if size == numbers.MISSING else f"as much as {size}"
+            doubts.append(f"{name} {'up' if rises else 'down'} by {amount}")
+    return "; ".join(doubts)
+
+
+def remarks(result: Result) -> list[Remark]:
+    """Everything a suite's report says besides its tables, the most urgent first."""
+    found = [Remark("Error", error, "bad") for error in result.errors]
+    for label, override in (
+        ("Waived", result.waiver),
+        ("Bypassed", result.bypass),
+        ("Retested", result.retest),
+    ):
+        if override:
+            found.append(Remark(label, override_text(override), "warn"))
+    if models := _model_change(result):
+        found.append(Remark("Model", models, "quiet"))
+    found += [Remark("Tests changed", change, "warn") for change in result.bench_changes]
+    found += [Remark("Truncated", text, "warn") for text in _truncations(result)]
+    every_arm = [arm for scenario in result.scenarios for _, arm in highlights.arms(scenario)]
+    if invalid := sum(arm.judge_invalid for arm in every_arm):
+        text = f"the judge gave no verdict on {numbers.count(invalid, 'run')}, counted as failed"
+        found.append(Remark("Warning", text, "warn"))
+    found += [Remark("Warning", warning, "warn") for warning in result.warnings]
+    if result.verdict == "pass" and (doubts := not_ruled_out(result)):
+        found.append(Remark("Not ruled out", doubts, "quiet"))
+    found += [Remark("Note", note, "quiet") for note in result.notes]
+    if result.receipt or result.recorded:
+        text = ", ".join(filter(None, [result.receipt, result.recorded]))
+        found.append(Remark("Receipt", text, "quiet"))
+    return found
+
+
+def fold(found: list[Remark], limit: int | None) -> list[Remark]:
+    """Keeps `limit` remarks of each kind, and counts the others."""
+    kept = []
+    for (label, tone), run in groupby(found, key=lambda remark: (remark.label, remark.tone)):
+        alike = list(run)
+        shown = alike[:limit]
+        kept += shown
+        if rest := len(alike) - len(shown):
+            kept.append(Remark(label, f"… and {rest:,} more, which --json lists", tone))
+    return kept
+
+
+def override_text(override: Override) -> str:
+    names = ", ".join(override.names)
+    return f'{names + ", " if names else ""}by {override.by}: "{override.reason}"'
+
+
+def runs(output: Output, most: int | None = 6) -> str:
+    """Which runs had this output: `run 3`, `runs 1-4, 7`; past `most` spans, how many."""
+    spans: list[list[int]] = []
+    for run in sorted(output.runs):
+        if spans and spans[-1][1] == run - 1:
+            spans[-1][1] = run
+        else:
+            spans.append([run, run])
+    if most and len(spans) > most:
+        return numbers.count(len(output.runs), "run")
+    listed = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in spans)
+    return f"{'run' if len(output.runs) == 1 else 'runs'} {listed}"
+
+
+def plan(planned: Plan) -> str:
+    text = f"{numbers.count(planned.calls_needed, 'call')} needed, {planned.calls_cached:,} cached"
+    if not planned.calls_needed:
+        return text
+    if planned.estimated_cost_usd is None:
+        return f"{text}, cost not known yet"
+    return f"{text}, about {numbers.dollars(planned.estimated_cost_usd)}"
+
+
+def spending(subject: Report | Result) -> str:
+    if subject.plan:
+        return plan(subject.plan)
+    if not subject.calls and not subject.cached_calls:
+        return "No calls made"
+    parts = [
+        f"{numbers.count(subject.calls, 'call')} made",
+        f"{subject.cached_calls:,} cached",
+        numbers.dollars(subject.cost_usd),
+    ]
+    if isinstance(subject, Report) and subject.duration_ms:
+        parts.append(numbers.duration(subject.duration_ms))
+    return ", ".join(parts)
+
+
+def suite_tally(report: Report) -> str:
+    counts = Counter(suite_verdict(report, result) for result in report.suites)
+    listed = ", ".join(f"{number:,} {word}" for word, number in counts.items())
+    suites = numbers.count(len(report.suites), "suite")
+    return suites if report.plan else f"{suites}: {listed}"
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
+
+
+def _span(interval: Interval, write: Callable[[float], str]) -> str:
+    low, high = write(abs(interval.low)), write(abs(interval.high))
+    if interval.high < 0:
+        return f"down by {high}" if low == high else f"down by {high} to {low}"
+    if interval.low > 0:
+        return f"up by {low}" if low == high else f"up by {low} to {high}"
+    return f"between {low} lower and {high} higher"
+
+
+def _model_change(result: Result) -> str:
+    before, after = result.baseline, result.proposed
+    if before is None or after is None:
+        return ""
+    names = arm_name(before, after), arm_name(after, before)
+    return " → ".join(names) if names[0] != names[1] else ""
+
+
+def _truncations(result: Result) -> list[str]:
+    counts: dict[str, Counter[str]] = {}
+    places: dict[str, dict[str, None]] = {}
+    for scenario in result.scenarios:
+        for side, arm in highlights.arms(scenario):
+            for output in arm.outputs:
+                if output.truncated:
+                    counts.setdefault(output.truncated, Counter())[side] += len(output.runs)
+                    places.setdefault(output.truncated, {})[scenario.name] = None
+    texts = []
+    for cap, by_side in counts.items():
+        where = _some(list(places[cap]))
+        split = f" ({by_side['before']:,} before, {by_side['after']:,} after)"
+        replies = numbers.count(by_side.total(), "reply", "replies")
+        texts.append(f"{replies}{'' if by_side['measured'] else split} hit {cap}, in {where}")
+    return texts

@@ -1,0 +1,137 @@
+"""The report as a pull request comment."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from promptdiff.contracts.result import Output, Report, Result, ScenarioResult
+from promptdiff.report.content import highlights, numbers, wording
+from promptdiff.report.content.safe_text import shorten
+from promptdiff.report.markdown import escaping
+
+MOST_BYTES = 60_000  # GitHub takes a comment of 65,536 characters
+OUTPUT_CHARACTERS = 800
+OUTPUT_LINES = 20
+FAILURES = 5
+_MARKS = {"bad": "❌ ", "warn": "⚠️ ", "good": "✅ ", "quiet": ""}
+_CUT = "_The rest does not fit in a comment. `--format html` has all of it._"
+
+
+class _Detail(NamedTuple):
+    rows: int
+    exhibits: int
+    remarks: int
+
+
+# Tried in order, so that one suite's evidence never crowds out another's verdict.
+_DETAILS = (_Detail(25, 5, 20), _Detail(10, 2, 5), _Detail(3, 0, 2))
+
+
+def render_markdown(report: Report, *, every_output: bool = False) -> str:
+    for detail in _DETAILS:
+        blocks = list(filter(None, _report(report, detail, every_output)))
+        if sum(map(_size, blocks)) <= MOST_BYTES:
+            return "\n\n".join(blocks) + "\n"
+    kept, room = [], MOST_BYTES - _size(_CUT)
+    for block in blocks:
+        room -= _size(block)
+        if room < 0:
+            break
+        kept.append(block)
+    return "\n\n".join([*kept, _CUT]) + "\n"
+
+
+def _size(block: str) -> int:
+    return len(block.encode()) + 2
+
+
+def _report(report: Report, detail: _Detail, every_output: bool) -> Iterator[str]:
+    yield f"## promptdiff: {_verdict(wording.verdict(report))}"
+    sides = " → ".join(escaping.code(side) for side in (report.baseline, report.proposed) if side)
+    tally = wording.suite_tally(report) if len(report.suites) > 1 else ""
+    yield " · ".join(filter(None, [sides, tally, escaping.prices(wording.spending(report))]))
+    yield "\n".join(f"- Note: {escaping.prose(note)}" for note in report.notes[: detail.remarks])
+    if not report.suites and not report.notes:
+        yield "Nothing to evaluate."
+    for result in highlights.failures_first(report.suites):
+        verdict = _verdict(wording.suite_verdict(report, result))
+        path = escaping.code(wording.subject_path(result))
+        yield f"### {escaping.code(result.name)}: {verdict}\n\n{path}".rstrip()
+        yield from _suite(result, detail, every_output)
+
+
+def _suite(result: Result, detail: _Detail, every_output: bool) -> Iterator[str]:
+    if result.plan:
+        yield escaping.prices(wording.plan(result.plan))
+    elif result.scenarios:
+        yield _scenarios(result, detail.rows)
+        shown = highlights.ranked(result.scenarios) if every_output else highlights.suspects(result)
+        yield from map(_exhibit, shown[: detail.exhibits])
+        if rest := len(shown[detail.exhibits :]):
+            yield f"`--format html` has the outputs of {numbers.count(rest, 'more scenario')}."
+        yield _metrics(result)
+    yield "\n".join(
+        f"- **{remark.label}:** {escaping.prose(remark.text)}"
+        for remark in wording.fold(wording.remarks(result), detail.remarks)
+    )
+    for step in result.next_steps:
+        label = escaping.prose(step.label.removesuffix(":"))
+        yield f"**{label}:**\n\n{escaping.fenced(step.command, 'sh')}"
+
+
+def _scenarios(result: Result, limit: int) -> str:
+    rows = []
+    for label, before, after, scenario, remark in highlights.table(result, limit):
+        if scenario:
+            label = escaping.code(label)
+            remark = _MARKS[highlights.tone(scenario)] + wording.status(scenario)
+        rows.append([label, before, after, remark])
+    if highlights.has_baseline(result):
+        return escaping.table(["Scenario", "Before", "After", "Finding"], "lrrl", rows)
+    return escaping.table(
+        ["Scenario", "Passes", "Finding"], "lrl", [[a, c, d] for a, _, c, d in rows]
+    )
+
+
+def _metrics(result: Result) -> str:
+    rows = []
+    for name, metric in result.metrics.items():
+        before, after = map(escaping.prices, numbers.metric_pair(name, metric.before, metric.after))
+        status = _MARKS[wording.metric_tone(metric)] + wording.metric_status(metric)
+        finding = escaping.prose(wording.metric_finding(name, metric))
+        rows.append(
+            [escaping.code(name), before, after, f"{status}. {finding}" if finding else status]
+        )
+    return escaping.table(["Metric", "Before", "After", "Finding"], "lrrl", rows) if rows else ""
+
+
+def _exhibit(scenario: ScenarioResult) -> str:
+    heading = f"**Scenario** {escaping.code(scenario.name)}: {wording.finding(scenario)}"
+    before, after = highlights.exhibit(scenario)
+    if after is None:
+        return heading
+    lines = _marked("> ", scenario.input) if scenario.input else []
+    text = highlights.output_text(after)
+    if before:
+        old, text = highlights.from_first_difference(highlights.output_text(before), text, 200)
+        lines += _marked("- ", old) + _grade(before)
+    lines += _marked("+ ", text) + _grade(after)
+    return heading + "\n\n" + escaping.fenced("\n".join(lines), "diff")
+
+
+def _grade(output: Output) -> list[str]:
+    lines = _marked("! ", f"truncated: hit {output.truncated}") if output.truncated else []
+    for failure in output.failures[:FAILURES]:
+        lines += _marked("! ", failure)
+    if rest := len(output.failures[FAILURES:]):
+        lines.append(f"! … and {numbers.count(rest, 'more check')}")
+    return lines
+
+
+def _marked(mark: str, text: str) -> list[str]:
+    opening = "\n".join(text.rstrip().split("\n", OUTPUT_LINES)[:OUTPUT_LINES])
+    kept = shorten(text.rstrip(), min(len(opening), OUTPUT_CHARACTERS))
+    return [mark + line for line in (kept or "(no text)").split("\n")]
+
+
+def _verdict(verdict: str) -> str:
+    return _MARKS[wording.VERDICT_TONES[verdict]] + verdict.upper()

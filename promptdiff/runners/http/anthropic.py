@@ -1,0 +1,212 @@
+"""The `anthropic` runner: the Messages API."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import httpx
+import msgspec
+from msgspec import Struct
+
+from promptdiff.contracts.reply import Reply, ToolCall, Usage
+from promptdiff.contracts.request import Function, Message
+from promptdiff.runners.http.connections import Connections
+from promptdiff.runners.http.exchange import Exchange, post, url_under
+from promptdiff.runners.http.probe import probe
+from promptdiff.runners.messages import Part, parse_arguments, parts_of, with_images
+from promptdiff.runners.protocol import Call, Runner, RunnerError
+
+DEFAULT_BASE_URL = "https://api.anthropic.com"
+API_VERSION = "2023-06-01"
+DEFAULT_MAX_TOKENS = 4096  # the API has no default of its own
+DATA_URI = re.compile(r"data:([^;,]+);base64,(.*)", re.DOTALL)
+EARLY_STOPS = {
+    "model_context_window_exceeded": "the model's context window",
+    "refusal": "the provider's content filter",
+    "pause_turn": "the provider's limit on its own tools' turns",
+}
+
+
+class _Function(Struct):
+    name: str
+    arguments: Any = None
+
+
+class _ToolCall(Struct):
+    id: str
+    function: _Function
+
+
+class _Turn(Struct):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: str | list[Part] | None = None
+    tool_calls: list[_ToolCall] | None = None
+    tool_call_id: str | None = None
+
+
+class _Block(Struct):
+    type: str
+    text: str = ""
+    id: str = ""
+    name: str = ""
+    input: Any = None
+
+
+class _Usage(Struct):
+    input_tokens: int | None = None  # leaves out cache reads and writes
+    output_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+
+
+class _Answer(Struct):
+    content: list[_Block]
+    model: str | None = None
+    stop_reason: str | None = None
+    usage: _Usage | None = None
+
+
+class AnthropicRunner(Runner):
+    def __init__(self) -> None:
+        self._connections = Connections()
+
+    async def call(self, call: Call) -> Reply:
+        url = _url(call, "/messages")
+        return _reply(await post(self._connections, call, url, _headers(call), _body(call)))
+
+    def diagnose(self, call: Call) -> str:
+        return probe(call, _url(call, "/models"), _headers(call))
+
+    async def close(self) -> None:
+        await self._connections.close()
+
+
+def _url(call: Call, path: str) -> httpx.URL:
+    return url_under(call.base_url or DEFAULT_BASE_URL, path, version="/v1")
+
+
+def _headers(call: Call) -> dict[str, str]:
+    key = (call.api_key or "").strip()
+    return {"anthropic-version": API_VERSION} | ({"x-api-key": key} if key else {})
+
+
+def _body(call: Call) -> dict[str, Any]:
+    try:
+        system, messages = _conversation(with_images(call.messages, call.images))
+    except ValueError as error:
+        raise RunnerError(
+            f"`messages` cannot be sent to the Messages API: {error}", "permanent"
+        ) from None
+    body = {"max_tokens": DEFAULT_MAX_TOKENS, **call.params}
+    body |= {"model": call.model, "messages": messages}
+    if system := _blocks(call.system) + system:
+        body["system"] = _compact(system)
+    if call.functions:
+        body["tools"] = [*map(_tool, call.functions), *(call.params.get("tools") or ())]
+    return body
+
+
+def _tool(function: Function) -> dict[str, Any]:
+    tool = {
+        "name": function.name,
+        "description": function.description,
+        "input_schema": {"type": "object", **(function.parameters or {"properties": {}})},
+        "strict": function.strict,
+    }
+    return {key: value for key, value in tool.items() if value is not None} | function.extra
+
+
+def _conversation(messages: Sequence[Message]) -> tuple[list[Part], list[Message]]:
+    """The system blocks, and turns that alternate, so that parallel results share one turn."""
+    system: list[Part] = []
+    turns: list[Message] = []
+    for turn in msgspec.convert(messages, list[_Turn]):
+        if turn.role in ("system", "developer"):
+            system += _blocks(turn.content)
+            continue
+        role = "assistant" if turn.role == "assistant" else "user"
+        blocks = [_result(turn)] if turn.role == "tool" else _blocks(turn.content)
+        blocks += map(_use, turn.tool_calls or ())
+        if turns and turns[-1]["role"] == role:
+            turns[-1]["content"] += blocks
+        elif blocks:
+            turns.append({"role": role, "content": blocks})
+    return system, [turn | {"content": _compact(turn["content"])} for turn in turns]
+
+
+def _blocks(content: str | list[Part] | None) -> list[Part]:
+    """The API's own blocks pass as they are. It rejects text that is blank."""
+    return [
+        _image(part) if part.get("type") == "image_url" else part
+        for part in parts_of(content)
+        if part.get("type") != "text" or str(part.get("text", "")).strip()
+    ]
+
+
+def _compact(blocks: list[Part]) -> Any:
+    match blocks:
+        case [{"type": "text", "text": text, **rest}] if not rest:
+            return text
+    return blocks
+
+
+def _image(part: Part) -> Part:
+    match part:
+        case {"image_url": {"url": str(url)}}:
+            source = {"type": "url", "url": url}
+            if inline := DATA_URI.fullmatch(url):
+                source = {"type": "base64", "media_type": inline[1], "data": inline[2]}
+            return {"type": "image", "source": source}
+    raise ValueError("an image_url part has no url")
+
+
+def _use(made: _ToolCall) -> Part:
+    arguments = parse_arguments(made.function.arguments)
+    if not isinstance(arguments, dict):
+        raise ValueError(f"the arguments of the call to {made.function.name} are not a JSON object")
+    return {"type": "tool_use", "id": made.id, "name": made.function.name, "input": arguments}
+
+
+def _result(turn: _Turn) -> Part:
+    if not turn.tool_call_id:
+        raise ValueError("a tool turn has no tool_call_id")
+    result: Part = {"type": "tool_result", "tool_use_id": turn.tool_call_id}
+    if blocks := _blocks(turn.content):
+        result["content"] = _compact(blocks)
+    return result
+
+
+def _reply(exchange: Exchange) -> Reply:
+    answer = exchange.read(_Answer)
+    return Reply(
+        output="".join(block.text for block in answer.content if block.type == "text"),
+        latency_ms=exchange.latency_ms,
+        tool_calls=tuple(
+            ToolCall(block.name, parse_arguments(block.input), block.id)
+            for block in answer.content
+            if block.type == "tool_use"
+        ),
+        usage=_usage(answer.usage),
+        models=(answer.model or exchange.call.model,),
+        truncated=_cap(exchange.call, answer.stop_reason),
+        # As it came, because thinking blocks must go back unchanged and in their places.
+        message={"role": "assistant", "content": exchange.raw["content"]},
+        raw=exchange.raw,
+    )
+
+
+def _usage(usage: _Usage | None) -> Usage | None:
+    if usage is None or usage.input_tokens is None:
+        return None
+    return Usage(
+        input=usage.input_tokens,
+        output=usage.output_tokens or 0,
+        cached_input=usage.cache_read_input_tokens or 0,
+        cache_write=usage.cache_creation_input_tokens or 0,
+    )
+
+
+def _cap(call: Call, stop_reason: str | None) -> str | None:
+    if stop_reason == "max_tokens":
+        return f"max_tokens ({call.params.get('max_tokens', DEFAULT_MAX_TOKENS)})"
+    return EARLY_STOPS.get(stop_reason or "")

@@ -1,0 +1,1 @@
+"""The part that ships: prompt, skills, functions, build command."""

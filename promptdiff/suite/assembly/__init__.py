@@ -1,0 +1,1 @@
+"""Two arms and a bench into requests."""

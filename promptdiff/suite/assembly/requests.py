@@ -1,0 +1,218 @@
+"""Puts an arm and a scenario together into the request that a model gets."""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from promptdiff import limits
+from promptdiff.contracts.folders import (
+    EXECUTABLE_MODE,
+    FILE_MODE,
+    SKILLS_FOLDER,
+    Folder,
+    FolderEntry,
+    Mount,
+)
+from promptdiff.contracts.request import Image, Message, Request
+from promptdiff.errors import Refusal, within
+from promptdiff.files.source import Input
+from promptdiff.runners.registry import RUNNERS
+from promptdiff.suite.arm.arm import Arm
+from promptdiff.suite.arm.build import BuiltRequest
+from promptdiff.suite.bench.bench import BenchScenario, media_type
+from promptdiff.suite.format.keys import Mode, Render
+from promptdiff.suite.templates.filling import fill, fill_cells, fill_prompt, placeholders
+from promptdiff.suite.templates.template import Template, Variables
+
+
+class BlobStore:
+    """The bytes and folders that a job's requests name by content."""
+
+    def __init__(self) -> None:
+        self.blobs: dict[str, bytes] = {}
+        self.folders: dict[str, Folder] = {}
+        self._keys: dict[Input, str] = {}
+        self._size = 0
+
+    def blob(self, data: bytes) -> str:
+        key = hashlib.sha256(data).hexdigest()
+        if key not in self.blobs:
+            self.blobs[key] = data
+            self.count(len(data))
+        return key
+
+    def file(self, file: Input) -> str:
+        if file not in self._keys:
+            self._keys[file] = self.blob(file.source.read(file.path))
+        return self._keys[file]
+
+    def folder(self, folder: Input) -> str:
+        if folder not in self._keys:
+            key, packed = folder.source.pack(folder.path, self.blob)
+            self._keys[folder], self.folders[key] = key, packed
+        return self._keys[folder]
+
+    def mount(self, path: str, content: Input) -> Mount:
+        if content.source.kind(content.path) == "folder":
+            return Mount(path, self.folder(content))
+        mode = EXECUTABLE_MODE if content.source.is_executable(content.path) else FILE_MODE
+        entry = FolderEntry(path, mode, self.file(content))
+        key = hashlib.sha256(f"{entry.path}\0{mode}\0{entry.blob}".encode()).hexdigest()
+        self.folders[key] = Folder(entries=(entry,))
+        return Mount(".", key)
+
+    def count(self, size: int) -> None:
+        self._size += size
+        if self._size > limits.JOB_BYTES:
+            limit = limits.JOB_BYTES // limits.MEBIBYTE
+            raise Refusal(f"its prompts, images and folders are over the limit of {limit} MiB.")
+
+
+class RequestWriter:
+    """Writes one arm's requests. `proposed` is the arm whose syntax the bench is written in."""
+
+    def __init__(self, arm: Arm, proposed: Arm, store: BlobStore) -> None:
+        self._arm = arm
+        self._proposed = proposed
+        self._store = store
+        self._render = arm.keys.render or Render()
+        self._shared_system: str | None = None
+
+    def requests(
+        self, scenarios: Sequence[BenchScenario], environment: Mapping[str, str]
+    ) -> list[Request]:
+        built: Sequence[BuiltRequest | None] = [None] * len(scenarios)
+        if self._arm.build:
+            described = [self._described(scenario) for scenario in scenarios]
+            with within("build"):
+                built = self._arm.build.requests(described, environment)
+        requests = []
+        for scenario, printed in zip(scenarios, built, strict=True):
+            with within(f'scenario "{scenario.name}"'):
+                requests.append(self._request(scenario, printed))
+        return requests
+
+    def _request(self, scenario: BenchScenario, built: BuiltRequest | None) -> Request:
+        arm, keys, store = self._arm, scenario.keys, self._store
+        install = arm.keys.delivery == "install"
+        artifact = self._mode(scenario) == "artifact"
+        usual_tools = "default" if artifact or install else ""
+        tools = next(each for each in (keys.tools, arm.keys.tools, usual_tools) if each is not None)
+        if install and not tools:
+            raise Refusal("install delivery needs tools: without them no skill can be invoked.")
+        if install and keys.render is not None:
+            raise Refusal("`render` cannot be used with install delivery.")
+        model = (built and built.model) or arm.model
+        if not model:
+            raise Refusal("neither the suite nor its build command names a `model`.")
+        mounts = [store.mount(".", scenario.seed)] if scenario.seed else []
+        mounts += [store.mount(path, arm.files[path]) for path in sorted(arm.files)]
+        mounts += [
+            store.mount(f"{SKILLS_FOLDER}/{skill.name}", skill.folder)
+            for skill in arm.installed_skills
+        ]
+        messages = built.messages if built else self._messages(scenario)
+        store.count(sum(len(message.get("content") or "") for message in messages))
+        return Request(
+            runner=arm.keys.runner,
+            model=model,
+            base_url=arm.base_url,
+            system=store.blob(built.system.encode()) if built else self._system(scenario),
+            messages=messages,
+            images=tuple(Image(media_type(i.path), store.file(i)) for i in scenario.images),
+            params=arm.params | built.params if built else arm.params,
+            functions=(built and built.functions) or arm.functions,
+            tool_results=fill_cells(keys.tool_results, scenario.row),
+            max_turns=scenario.max_turns,
+            artifact=artifact,
+            tools=tools,
+            installed=install or bool(arm.files),
+            mounts=tuple(mounts),
+            add_dirs=tuple(map(store.folder, (*arm.add_dirs, *scenario.add_dirs))),
+        )
+
+    def _mode(self, scenario: BenchScenario) -> Mode:
+        if mode := scenario.keys.mode or self._arm.keys.mode:
+            return mode
+        if not any(check.runs_in_sandbox for check in scenario.checks):
+            return "text"
+        # An edit may add a command grader and `mode: text` together. The baseline needs both.
+        has_tools = RUNNERS[self._arm.keys.runner].sandbox_tools
+        inherited = None if has_tools else self._proposed.keys.mode
+        return inherited or "artifact"
+
+    def _system(self, scenario: BenchScenario) -> str:
+        shared = scenario.keys.render is None and not scenario.row
+        if shared and self._shared_system:
+            return self._shared_system
+        variables, strict = self._variables(scenario), self._is_strict(scenario)
+        parts = self._arm.system_parts
+        bodies = [fill(part, self._render, variables, strict=strict) for part in parts]
+        system = self._store.blob("\n\n".join(filter(None, bodies)).encode())
+        if shared:
+            self._shared_system = system
+        return system
+
+    def _messages(self, scenario: BenchScenario) -> tuple[Message, ...]:
+        text, template = self._prompt(scenario), self._arm.template
+        turns = self._earlier_turns(scenario)
+        if template and (text is not None or not turns):
+            variables = self._variables(scenario)
+            if text is not None:
+                is_own = scenario.keys.prompt is not None or scenario.keys.prompt_file
+                if is_own and "input" not in placeholders(template, self._render):
+                    raise Refusal(f"{template.origin} has no `input` placeholder for the prompt.")
+                variables = variables.with_input(text)
+            strict = bool(scenario.row) or self._is_strict(scenario)
+            text = fill(template, self._render, variables, strict=strict)
+        if text is None and not turns:
+            column = ", or a column of that name" if scenario.row else ""
+            raise Refusal(f"needs a `prompt`{column}.")
+        last = [] if text is None else [{"role": "user", "content": text}]
+        return (*turns, *last)
+
+    def _prompt(self, scenario: BenchScenario) -> str | None:
+        prompt = scenario.prompt
+        return self._fill_bench_text(prompt, scenario, strict=True) if prompt else None
+
+    def _earlier_turns(self, scenario: BenchScenario) -> list[Message]:
+        turns = []
+        for turn in scenario.messages:
+            if isinstance(content := turn.get("content"), str) and "{" in content:
+                template = Template(content, "messages", None)
+                turn = turn | {"content": self._fill_bench_text(template, scenario, strict=False)}
+            elif isinstance(content, list):
+                turn = turn | {"content": fill_cells(content, scenario.row)}
+            turns.append(turn)
+        return turns + scenario.row_turns
+
+    def _described(self, scenario: BenchScenario) -> dict[str, Any]:
+        """A scenario as a build command reads it."""
+        # The case of a heading makes no difference, unless it parts words, as in orderId.
+        cells = {
+            heading if re.search("[a-z][A-Z]", heading) else heading.lower(): value
+            for heading, value in zip(scenario.headings, scenario.row.values(), strict=True)
+        }
+        with within(f'scenario "{scenario.name}"'):
+            return {
+                "name": scenario.name,
+                "prompt": self._prompt(scenario),
+                "vars": self._arm.bindings | scenario.bindings | cells,
+                "messages": self._earlier_turns(scenario),
+            }
+
+    def _variables(self, scenario: BenchScenario) -> Variables:
+        return Variables(self._arm.bindings | scenario.bindings, scenario.row)
+
+    def _is_strict(self, scenario: BenchScenario) -> bool:
+        return self._arm.keys.render is not None or scenario.keys.render is not None
+
+    def _fill_bench_text(self, text: Template, scenario: BenchScenario, *, strict: bool) -> str:
+        render = self._proposed.keys.render
+        if render is None and scenario.keys.render is None and not scenario.row:
+            return text.text
+        # A scenario may use a variable that was added along with it, which the baseline lacks.
+        bindings = self._proposed.bindings | self._arm.bindings | scenario.bindings
+        variables = Variables(bindings, scenario.row)
+        return fill_prompt(text, render or Render(), variables, strict=strict)

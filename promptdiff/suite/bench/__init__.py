@@ -1,0 +1,1 @@
+"""The part that tests: scenarios, checks, datasets, policy, calibration."""

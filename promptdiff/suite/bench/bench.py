@@ -1,0 +1,265 @@
+"""A bench: the part of a suite that tests the prompt."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import msgspec
+
+from promptdiff import limits
+from promptdiff.contracts.checks import Check
+from promptdiff.contracts.job import Kind
+from promptdiff.contracts.request import Message, as_text
+from promptdiff.errors import Refusal, in_suite, within
+from promptdiff.files.source import Input, Source
+from promptdiff.gating import GatePolicy
+from promptdiff.suite.bench.checks import for_row, read_check
+from promptdiff.suite.bench.datasets import read_rows
+from promptdiff.suite.bench.policy import policy_for
+from promptdiff.suite.format.keys import Gate, JudgeKeys, ScenarioKeys, Suite
+from promptdiff.suite.format.loading import SuiteFile
+from promptdiff.suite.manifest import in_order, manifest_bytes, stated
+from promptdiff.suite.messages import check_messages
+from promptdiff.suite.reader import Reader
+from promptdiff.suite.templates.template import Template
+
+IMAGE_TYPES = {
+    "jpg": "image/jpeg",
+    "jpeg": "image/jpeg",
+    "png": "image/png",
+    "webp": "image/webp",
+    "gif": "image/gif",
+}
+_PROMPT_COLUMNS = ("prompt", "input")
+
+
+class Judge(NamedTuple):
+    keys: JudgeKeys
+    rubric: Input
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class BenchScenario:
+    name: str
+    keys: ScenarioKeys
+    runs: int
+    max_turns: int | None
+    prompt: Template | None
+    messages: list[Message]
+    bindings: dict[str, Any]
+    checks: tuple[Check, ...]
+    images: tuple[Input, ...]
+    seed: Input | None
+    add_dirs: tuple[Input, ...]
+    row: dict[str, Any] = field(default_factory=dict)  # by lower-case heading
+    headings: tuple[str, ...] = ()  # as written
+    row_turns: list[Message] = field(default_factory=list)
+
+    def stimulus(self) -> dict[str, Any]:
+        """The settings that decide what is sent to the model."""
+        return stated(
+            prompt=self.prompt and self.prompt.identity,
+            messages=self.messages,
+            toolResults=in_order(self.keys.tool_results),
+            maxTurns=self.max_turns,
+            render=self.keys.render is not None or None,
+            bindings=in_order(self.bindings),
+            row=in_order(self.row),
+            images=[image.content_id for image in self.images],
+            seed=self.seed and self.seed.content_id,
+            addDirs=[folder.content_id for folder in self.add_dirs],
+            mode=self.keys.mode,
+            tools=self.keys.tools,
+        )
+
+    def settings(self) -> dict[str, Any]:
+        return self.stimulus() | stated(
+            graders=msgspec.to_builtins(self.checks),
+            kind=None if self.keys.kind == "regression" else self.keys.kind,
+            runs=self.runs,
+            minPassRate=self.keys.min_pass_rate,
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Bench:
+    scenarios: tuple[BenchScenario, ...]
+    named_by_suite: bool  # its one scenario stands at the top level
+    gate: Gate
+    policy: GatePolicy
+    judges: tuple[Judge, ...]
+    paths: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+    def by_key(self) -> dict[str, BenchScenario]:
+        """A top-level scenario has the key "", so that renaming the suite changes no digest."""
+        return {"" if self.named_by_suite else each.name: each for each in self.scenarios}
+
+    def manifest(self) -> bytes:
+        usual = msgspec.to_builtins(Gate())
+        gate = msgspec.to_builtins(self.gate)
+        settings = stated(
+            scenarios={key: scenario.settings() for key, scenario in self.by_key().items()},
+            gate={
+                name: stated(**value) if isinstance(value, dict) else value
+                for name, value in gate.items()
+                if value != usual[name]
+            },
+        )
+        return manifest_bytes("bench", settings)
+
+
+def read_bench(source: Source, suite: SuiteFile, *, graded: bool = True) -> Bench:
+    keys, reader = suite.keys, Reader(source, suite)
+    scenarios: dict[str, BenchScenario] = {}
+    judges: dict[bytes, Judge] = {}
+    with in_suite(suite.path):
+        for number, written in enumerate(_scenario_keys(suite), 1):
+            name = " ".join((written.name or "").split()) or f"scenario-{number}"
+            with within(f'scenario "{name}"'):
+                if graded and not written.grader:
+                    raise Refusal("needs a `grader`, to say what a good answer is.")
+                scenario = _read_scenario(reader, keys, written, name)
+                for grader in _graders(written):
+                    if isinstance(grader, JudgeKeys):
+                        judge = Judge(grader, reader.input(grader.rubric))
+                        judges[msgspec.json.encode(grader)] = judge
+                expanded = list(_rows(reader, scenario)) if written.dataset else [scenario]
+            for each in expanded:
+                if scenarios.setdefault(each.name, each) is not each:
+                    raise Refusal(f'two scenarios are named "{each.name}". Rename one.')
+            _check_size(len(scenarios), 0)
+        _check_size(len(scenarios), sum(each.runs for each in scenarios.values()))
+        gated = [each for each in scenarios.values() if each.keys.kind != "compare"]
+        with within("gate"):
+            policy = policy_for(keys.gate, {type(c) for each in gated for c in each.checks})
+    return Bench(
+        scenarios=tuple(scenarios.values()),
+        named_by_suite=keys.scenarios is None,
+        gate=keys.gate,
+        policy=policy,
+        judges=tuple(judges.values()),
+        paths=tuple(reader.paths),
+        warnings=tuple(reader.warnings),
+    )
+
+
+def _scenario_keys(suite: SuiteFile) -> list[ScenarioKeys]:
+    keys = suite.keys
+    if keys.scenarios:
+        if keys.prompt is not None or keys.prompt_file:
+            raise Refusal("has both `scenarios` and a top-level prompt. Move it into the list.")
+        return [
+            msgspec.structs.replace(
+                each, grader=each.grader or keys.grader, images=each.images or keys.images
+            )
+            for each in keys.scenarios
+        ]
+    if keys.prompt is None and not keys.prompt_file:
+        raise Refusal("has no scenarios. List some under `scenarios`.")
+    only = ScenarioKeys(
+        name=suite.name,
+        prompt=keys.prompt,
+        prompt_file=keys.prompt_file,
+        grader=keys.grader,
+        images=keys.images,
+    )
+    return [only]
+
+
+def _graders(keys: ScenarioKeys) -> list[Any]:
+    return keys.grader if isinstance(keys.grader, list) else [keys.grader] if keys.grader else []
+
+
+def _read_scenario(reader: Reader, suite: Suite, keys: ScenarioKeys, name: str) -> BenchScenario:
+    if keys.prompt is not None and keys.prompt_file:
+        raise Refusal("has both `prompt` and `promptFile`. Keep one.")
+    prompt = None
+    if keys.prompt_file:
+        prompt = reader.template(keys.prompt_file, whole=True)
+    elif keys.prompt is not None:
+        prompt = reader.literal(keys.prompt, "prompt")
+    messages = deepcopy(keys.messages)
+    check_messages(messages, "messages")
+    images = tuple(reader.input(image) for image in keys.images)
+    for image in images:
+        media_type(image.path)
+    seed_folder = keys.seed or suite.sandbox.seed
+    seed = reader.input(seed_folder, "folder") if seed_folder else None
+    add_dirs = tuple(reader.input(folder, "folder") for folder in keys.add_dirs)
+    bindings = reader.bindings(keys.render.vars) if keys.render else {}
+    max_turns = keys.max_turns or suite.max_turns
+    with within("grader"):
+        checks = tuple(read_check(reader, grader) for grader in _graders(keys))
+    return BenchScenario(
+        name=name,
+        keys=keys,
+        runs=keys.runs or suite.runs,
+        max_turns=max_turns,
+        prompt=prompt,
+        messages=messages,
+        bindings=bindings,
+        checks=checks,
+        images=images,
+        seed=seed,
+        add_dirs=add_dirs,
+    )
+
+
+def _rows(reader: Reader, scenario: BenchScenario) -> Iterator[BenchScenario]:
+    path, text = reader.text(scenario.keys.dataset or "")
+    names = set()
+    for number, written in enumerate(read_rows(text, path), 1):
+        row = {heading.lower(): value for heading, value in written.items()}
+        name = " ".join(as_text(row.get("name") or "").split()) or f"{scenario.name}-{number}"
+        if name in names:
+            raise Refusal(f'{path}, row {number}: an earlier row is named "{name}" too.')
+        names.add(name)
+        prompt, turns = scenario.prompt, _turns_in(row, f"{path}, row {number}")
+        column = next((c for c in _PROMPT_COLUMNS if row.get(c) is not None), None)
+        if prompt is None and column and not _is_conversation(row[column]):
+            prompt = Template(f"{{{{{column}}}}}", path, {"column": column})
+        yield replace(
+            scenario,
+            name=name,
+            prompt=prompt,
+            row=row,
+            headings=tuple(written),
+            row_turns=[] if scenario.prompt else turns,
+            checks=tuple(for_row(check, written) for check in scenario.checks),
+        )
+
+
+def _turns_in(row: dict[str, Any], place: str) -> list[Message]:
+    for column in ("messages", *_PROMPT_COLUMNS):
+        if _is_conversation(row.get(column)):
+            check_messages(turns := deepcopy(row[column]), f"{place}: {column}")
+            return list(turns)
+    return []
+
+
+def _is_conversation(cell: Any) -> bool:
+    return isinstance(cell, list) and any(isinstance(t, dict) and "role" in t for t in cell)
+
+
+def media_type(path: str) -> str:
+    suffix = path.rpartition(".")[2].lower()
+    if suffix not in IMAGE_TYPES:
+        raise Refusal(f"{path} is not an image that models take: {', '.join(IMAGE_TYPES)}.")
+    return IMAGE_TYPES[suffix]
+
+
+def _check_size(scenarios: int, runs: int) -> None:
+    if scenarios > limits.SCENARIOS:
+        raise Refusal(f"is over the limit of {limits.SCENARIOS:,} scenarios. Split it.")
+    if 2 * runs > limits.SAMPLES:
+        raise Refusal(f"needs more than the limit of {limits.SAMPLES:,} samples. Lower `runs`.")
+
+
+def literal_kinds(bench: Bench, *, first: Kind) -> dict[str, Kind]:
+    """Each scenario's kind as written. `first` is the default of the first, unless it is a row."""
+    return {
+        each.name: each.keys.kind or ("regression" if number or each.row else first)
+        for number, each in enumerate(bench.scenarios)
+    }

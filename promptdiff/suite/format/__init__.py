@@ -1,0 +1,1 @@
+"""The keys, and loading a file into them."""

@@ -1,0 +1,244 @@
+"""The suite file format. docs/suites.md describes each key."""
+
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypeVar
+
+from msgspec import Meta, Struct, field
+
+from promptdiff import limits
+from promptdiff.contracts.job import Kind
+from promptdiff.runners.registry import RUNNERS
+
+# The roles tell the decoder which values are paths, to be moved along with an extended file.
+FilePath = Annotated[str, Meta(min_length=1, extra={"role": "path"})]
+Binding = Annotated[Any, Meta(extra={"role": "binding"})]
+Turn = Annotated[dict[str, Any], Meta(extra={"role": "turn"})]
+Schema = Annotated[Any, Meta(extra={"role": "schema"})]
+
+Name = Annotated[str, Meta(min_length=1)]
+Positive = Annotated[int, Meta(gt=0)]
+Runs = Annotated[int, Meta(gt=0, le=limits.RUNS)]
+Amount = Annotated[float, Meta(ge=0)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+if TYPE_CHECKING:
+    RunnerName = str
+else:
+    RunnerName = Literal[tuple(RUNNERS)]
+Mode = Literal["text", "artifact"]
+
+
+# Each key is declared as one of these, or belongs to the same part as the key that holds it.
+T = TypeVar("T")
+OfArm = Annotated[T, "arm"]  # it ships, so it is in the arm's digest
+OfBench = Annotated[T, "bench"]  # it tests the arm, so it is in the bench's digest
+OfTransport = Annotated[T, "transport"]  # it changes no answer and no grade
+
+
+class Keys(Struct, frozen=True, kw_only=True, rename="camel"):
+    pass
+
+
+class GraderKeys(Struct, frozen=True, kw_only=True, rename="camel", tag_field="type"):
+    """A key fills the field of the same name in the check that has the same tag."""
+
+    text_files: ClassVar[tuple[str, ...]] = ()  # keys that name a file; the check gets its text
+    data_files: ClassVar[tuple[str, ...]] = ()  # the same for data, which may also be inline
+
+
+class TextKeys(GraderKeys, frozen=True, tag="text"):
+    """Looks for text in the output."""
+
+    contains: list[str] = []
+    not_contains: list[str] = []
+    regex: list[str] = []
+    equals: str | None = None
+    ignore_case: bool = False
+
+
+class JsonKeys(GraderKeys, frozen=True, tag="json"):
+    """Checks the JSON value in the output."""
+
+    data_files = ("schema",)
+
+    assertions: list[str] = field(default_factory=list, name="assert")
+    schema: Schema = None
+    strict: bool = False
+
+
+class ToolKeys(GraderKeys, frozen=True, tag="tool"):
+    """Checks which functions or tools were called, and with what."""
+
+    called: list[str] = []
+    not_called: list[str] = []
+    assertions: list[str] = field(default_factory=list, name="assert")
+
+
+class SkillKeys(GraderKeys, frozen=True, tag="skill"):
+    """Checks which installed skills were invoked."""
+
+    used: list[str] = []
+    not_used: list[str] = []
+
+
+class CommandKeys(GraderKeys, frozen=True, tag="command"):
+    """Runs a shell command in the sandbox."""
+
+    command: Name
+    cwd: str = "."
+    expect_exit_code: int = 0
+    timeout_ms: Positive = 120_000
+
+
+class JudgeKeys(GraderKeys, frozen=True, tag="judge"):
+    """Asks a calibrated model."""
+
+    text_files = ("rubric",)
+
+    rubric: FilePath
+    model: Name
+    runner: RunnerName = "claude-p"
+    base_url: Name | None = None
+    min_accuracy: OfTransport[Share] = 0.9
+    api_key_env: OfTransport[Name | None] = None
+    headers: OfTransport[dict[str, str]] = {}
+
+
+AnyGraderKeys = TextKeys | JsonKeys | ToolKeys | SkillKeys | CommandKeys | JudgeKeys
+
+
+class From(Keys, frozen=True):
+    """A setting read from another file, as FILE#KEY."""
+
+    selector: FilePath = field(name="from")
+
+
+class Bindings(Keys, frozen=True):
+    vars: dict[str, Binding] = {}
+
+
+class Render(Bindings, frozen=True):
+    """Turns placeholders on, and binds them."""
+
+    syntax: Literal["default", "jinja", "format"] = "default"
+    trim_blocks: bool = False
+    lstrip_blocks: bool = False
+
+
+class Sandbox(Keys, frozen=True):
+    root: OfTransport[FilePath | None] = None
+    seed: OfBench[FilePath | None] = None
+    keep: OfTransport[bool] = False
+
+
+class Build(Keys, frozen=True):
+    """A command that prints each scenario's request."""
+
+    command: Name
+    inputs: Annotated[list[FilePath], Meta(min_length=1)]
+
+
+class Pricing(Keys, frozen=True):
+    """USD per million tokens."""
+
+    input: Amount
+    output: Amount
+    cached_input: Amount | None = None
+    cache_write: Amount | None = None
+
+
+class Allowance(Keys, frozen=True):
+    """How far a metric may move: a number in its own unit, or a percentage of the baseline."""
+
+    tolerance: Amount | str | None = None
+    relative: Amount | str | None = None
+    noise: Amount | None = None
+
+
+class Gate(Struct, frozen=True, kw_only=True):
+    """The policy. `false` leaves a metric unjudged."""
+
+    task_success: Allowance | bool | None = None
+    schema_validity: Allowance | bool | None = None
+    judge_score: Allowance | bool | None = None
+    p95_latency_ms: Allowance | bool | None = None
+    cost_per_run: Allowance | bool | None = None
+    repeats: Annotated[int, Meta(ge=0, le=limits.REPEATS)] = 3
+    strict: bool = False
+
+
+class ArmKeys(Keys, frozen=True):
+    """One arm of `compare`. What it leaves out comes from the top level."""
+
+    agent: FilePath | None = None
+    skills: list[FilePath] | None = None
+    model: Name | From | None = None
+    runner: RunnerName | None = None
+    base_url: Name | None = None
+    api_key_env: OfTransport[Name | None] = None
+
+
+class ScenarioKeys(Keys, frozen=True):
+    """One test of the prompt or, with `dataset`, one for each row."""
+
+    name: Name | None = None
+    kind: Kind | None = None
+    prompt: str | None = None
+    prompt_file: FilePath | None = None
+    messages: list[Turn] = []
+    tool_results: dict[str, Any] = {}
+    max_turns: Positive | None = None
+    dataset: FilePath | None = None
+    grader: AnyGraderKeys | list[AnyGraderKeys] | None = None
+    images: list[FilePath] = []
+    render: Bindings | None = None
+    runs: Runs | None = None
+    seed: FilePath | None = None
+    add_dirs: list[FilePath] = []
+    mode: Mode | None = None
+    tools: str | None = None
+    min_pass_rate: Share | None = None
+
+
+class Suite(Keys, frozen=True):
+    """A promptdiff suite: a prompt, the model it runs on, and the scenarios that test it."""
+
+    extends: OfTransport[list[Name]] = []
+    name: OfTransport[Name | None] = None
+    agent: OfArm[FilePath | None] = None
+    skills: OfArm[list[FilePath] | None] = None
+    baseline_skills: OfArm[list[FilePath] | None] = None
+    proposed_skills: OfArm[list[FilePath] | None] = None
+    baseline: OfArm[list[FilePath] | ArmKeys | None] = None
+    proposed: OfArm[list[FilePath] | ArmKeys | None] = None
+    template: OfArm[FilePath | None] = None
+    functions: OfArm[FilePath | None] = None
+    files: OfArm[dict[str, FilePath]] = {}
+    build: OfArm[Build | None] = None
+    render: OfArm[Render | None] = None
+    delivery: OfArm[Literal["inline", "install"]] = "inline"
+    runner: OfArm[RunnerName] = "claude-p"
+    model: OfArm[Name | From | None] = None
+    base_url: OfArm[Name | None] = None
+    request_params: OfArm[Annotated[dict[str, Any], Meta(extra={"role": "setting"})]] = {}
+    mode: OfArm[Mode | None] = None
+    tools: OfArm[str | None] = None
+    add_dirs: OfArm[list[FilePath]] = []
+
+    scenarios: OfBench[list[ScenarioKeys] | None] = None
+    prompt: OfBench[str | None] = None
+    prompt_file: OfBench[FilePath | None] = None
+    grader: OfBench[AnyGraderKeys | list[AnyGraderKeys] | None] = None
+    images: OfBench[list[FilePath]] = []
+    runs: OfBench[Runs] = 5
+    max_turns: OfBench[Positive | None] = None
+    sandbox: Sandbox = Sandbox()
+    gate: OfBench[Gate] = Gate()
+
+    timeout_ms: OfTransport[Positive] = 600_000
+    max_budget_usd: OfTransport[Annotated[float, Meta(gt=0)]] = 1.0
+    max_total_usd: OfTransport[Amount | None] = None
+    retries: OfTransport[Annotated[int, Meta(ge=0)]] = 2
+    concurrency: OfTransport[Annotated[int, Meta(gt=0, le=limits.CONCURRENCY)] | None] = None
+    api_key_env: OfTransport[Name | None] = None
+    headers: OfTransport[dict[str, str]] = {}
+    pricing: OfTransport[dict[str, Pricing] | None] = None
+    production_model: OfTransport[Name | None] = None

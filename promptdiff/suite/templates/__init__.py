@@ -1,0 +1,1 @@
+"""Placeholders: default, format and Jinja."""

@@ -1,0 +1,53 @@
+"""A template, and the variables that fill it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from promptdiff.errors import Refusal, did_you_mean
+
+
+class Unbound(Refusal):
+    """A placeholder has no value."""
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """Text that may hold placeholders."""
+
+    text: str
+    origin: str  # its file or key, for messages
+    identity: Any  # what stands for it in a manifest
+    path: str | None = None
+    frontmatter: str = ""
+    includes: Mapping[str, "Template"] = field(default_factory=dict)
+
+
+class Variables:
+    """Bindings by exact name, and a dataset row's columns in any case. Columns win.
+
+    The exception is the column `name`, which may be there only to label the row.
+    """
+
+    def __init__(self, bindings: Mapping[str, Any], row: Mapping[str, Any] | None = None) -> None:
+        self._bindings = bindings
+        self.row = row or {}
+
+    def __contains__(self, name: str) -> bool:
+        return name.lower() in self.row or name in self._bindings
+
+    def __getitem__(self, name: str) -> Any:
+        is_label = name.lower() == "name" and name in self._bindings
+        in_row = name.lower() in self.row and not is_label
+        return self.row[name.lower()] if in_row else self._bindings[name]
+
+    def with_input(self, text: str) -> "Variables":
+        return Variables(self._bindings, {**self.row, "input": text})
+
+    def unbound(self, names: Iterable[str], origin: str) -> Unbound:
+        missing = sorted(set(names))
+        hint = did_you_mean(missing[0], [*self._bindings, *self.row])
+        return Unbound(
+            f"{origin}: nothing is bound to {', '.join(missing)}. "
+            f"Give a value under `render.vars`.{hint}"
+        )

@@ -1,0 +1,1 @@
+"""What diff, commit and push decide: overrides, the shipping rule, next steps."""

@@ -1,0 +1,51 @@
+"""The commands that a report ends with. Each works as it is printed."""
+
+import shlex
+
+from promptdiff.changes.matching import Change
+from promptdiff.changes.sides import Sides
+from promptdiff.changes.trust import distrust
+from promptdiff.contracts.result import NextStep, Result
+
+_REASON = '--reason "…"'
+
+
+class NextSteps:
+    def __init__(self, sides: Sides, change: Change, *, one_of_several: bool) -> None:
+        self._sides = sides
+        self._change = change
+        self._one_of_several = one_of_several
+
+    def after(self, result: Result, given: tuple[str, ...] = ()) -> list[NextStep]:
+        """`given` are the flags of the run that is to be tried again."""
+        if result.verdict == "incomplete":
+            return [NextStep("Try again", self._command(*map(shlex.quote, given))), self.waiver()]
+        if result.verdict != "fail":
+            return []
+        names = dict.fromkeys([*(result.bypass.names if result.bypass else ()), *result.to_excuse])
+        flags = [
+            f"--bypass{'=' if name.startswith('-') else ' '}{shlex.quote(name)}" for name in names
+        ]
+        return [
+            NextStep("See every output", f"git promptdiff show {result.receipt}"),
+            NextStep("Ship it anyway", self._command(*flags, _REASON)),
+        ]
+
+    def without_receipt(self) -> list[NextStep]:
+        return [NextStep("Evaluate it", self._command()), self.waiver()]
+
+    def retest(self) -> NextStep:
+        return NextStep("Measure it afresh", self._command("--retest", _REASON))
+
+    def waiver(self) -> NextStep:
+        return NextStep("Ship it untested", self._command("--waive", _REASON))
+
+    def _command(self, *flags: str) -> str:
+        words = ["git promptdiff", *map(shlex.quote, self._sides.arguments)]
+        if "--waive" not in flags and distrust(self._sides, self._change):
+            words.append("--trust")
+        words += flags
+        if self._one_of_several:
+            # From the top: a hook does not run in the folder that its user is in.
+            words += ["--", shlex.quote(f":/{self._change.suite.path}")]
+        return " ".join(words)

@@ -1,0 +1,164 @@
+"""Which commit counts as production for a pushed ref."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from promptdiff.errors import Refusal, Unfinished
+from promptdiff.git.notes_sync import FETCH
+from promptdiff.git.repository import Repository, complaint
+
+BRANCHES = "refs/heads/"
+_USUAL_NAMES = ("refs/heads/main", "refs/heads/master")
+
+
+Asking = Literal["always", "if needed", "never"]
+
+
+class Update(NamedTuple):
+    ref: str  # as the remote names it
+    old: str | None
+    new: str | None
+
+
+class Listing(NamedTuple):
+    head: str | None
+    tips: Mapping[str, str]
+
+
+class Remote:
+    """The refs of the repository that is pushed to. With no name, there are none."""
+
+    def __init__(
+        self, repository: Repository, name: str | None, asking: Asking = "if needed"
+    ) -> None:
+        self.name = name
+        self.news: set[str] = set()  # tips that this clone had not seen before
+        self._repository = repository
+        self._asking = asking
+
+    @cached_property
+    def production_ref(self) -> str | None:
+        if chosen := self._chosen:
+            return chosen
+        head, tips = self.listing
+        branches = [ref for ref in tips if ref.startswith(BRANCHES)]
+        candidates = (head, *_USUAL_NAMES, *(branches if len(branches) == 1 else ()))
+        return next((ref for ref in candidates if ref in tips), head)
+
+    @property
+    def production_tip(self) -> str | None:
+        return self.listing.tips.get(self.production_ref or "")
+
+    @cached_property
+    def listing(self) -> Listing:
+        """Tracking refs need no network, but miss a default branch that was renamed."""
+        if self.name is None:
+            return self._local(BRANCHES) if self._chosen else Listing(None, {})
+        tracked = self._local(f"refs/remotes/{self.name}/")
+        knows = (self._chosen or tracked.head) in tracked.tips
+        enough = self._asking == "never" or (knows and self._asking == "if needed")
+        return tracked if enough else self._ask()
+
+    def _ask(self) -> Listing:
+        patterns = ("HEAD", "refs/heads/*", "refs/tags/*")
+        answer = self._repository.attempt("ls-remote", "--symref", "--", self.name or "", *patterns)
+        if answer.returncode:
+            raise Unfinished(
+                f"The remote cannot be asked for its default branch: {complaint(answer)} "
+                "To check without it, use `git promptdiff verify --base REV`."
+            )
+        head, tips = None, {}
+        for line in answer.stdout.decode(errors="replace").splitlines():
+            value, _, ref = line.partition("\t")
+            if ref != "HEAD" and not value.startswith("ref: "):
+                tips[ref.removesuffix("^{}")] = value
+            elif ref == "HEAD" and value.startswith("ref: "):
+                head = value.removeprefix("ref: ")
+        return Listing(head, tips)
+
+    def protects(self, ref: str) -> bool:
+        settings = self._repository.settings("promptdiff.protect")
+        patterns = [word for setting in settings for word in setting.replace(",", " ").split()]
+        names = (ref, ref.removeprefix(BRANCHES), ref.removeprefix("refs/tags/"))
+        chosen = any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
+        return not ref.startswith("refs/notes/") and (chosen or not patterns)
+
+    def already_has(self, update: Update, commit: str) -> bool:
+        """Whether the commit is on a checked ref. For production's first push, any ref counts."""
+        founding = update.ref == self.production_ref
+        checked = [
+            f"^{tip}\n"
+            for ref, tip in self.listing.tips.items()
+            if founding or ref == self.production_ref or self.protects(ref)
+        ]
+        walk = ("rev-list", "-1", "--ignore-missing", "--stdin", commit)
+        return not self._repository.run(*walk, stdin="".join(checked).encode())
+
+    def baseline(self, update: Update, commit: str) -> str | None:
+        """None when the remote has no production yet, so that every prompt is new."""
+        if update.ref == self.production_ref:
+            return update.old and self.fetched(update.old, update.ref)
+        if self.production_tip is None:
+            if self._chosen and self.listing.tips:
+                raise Refusal(
+                    f"promptdiff.production names {self._chosen}, which the remote does not have."
+                )
+            return None
+        tip = self.fetched(self.production_tip, self.production_ref or "")
+        return self._repository.merge_base(commit, tip, self.name or "origin") or tip
+
+    def fetched(self, commit: str, ref: str) -> str:
+        repository = self._repository
+        if not repository.resolve(commit) and self.name and self._asking != "never":
+            self.news.add(commit)
+            repository.attempt(
+                *(word for word in FETCH if word != "--no-filter"), "--", self.name, ref
+            )
+        if found := repository.resolve(commit):
+            return found
+        raise Unfinished(
+            f"The remote's {ref} is at {commit[:12]}, which this clone lacks. Run `git fetch`."
+        )
+
+    @property
+    def _chosen(self) -> str | None:
+        name = self._repository.setting("promptdiff.production")
+        if not name:
+            return None
+        return BRANCHES + name.removeprefix(BRANCHES).removeprefix(f"{self.name}/")
+
+    def _local(self, prefix: str) -> Listing:
+        fields = "--format=%(refname) %(objectname) %(symref)"
+        head, tips = None, {}
+        for line in self._repository.text("for-each-ref", fields, prefix).splitlines():
+            ref, tip, target = line.split(" ")
+            if target:
+                head = BRANCHES + target.removeprefix(prefix)
+            else:
+                tips[BRANCHES + ref.removeprefix(prefix)] = tip
+        return Listing(head, tips)
+
+
+class Server(Remote):
+    """This very repository, as its pre-receive hook sees it."""
+
+    def __init__(self, repository: Repository) -> None:
+        super().__init__(repository, None)
+
+    @cached_property
+    def listing(self) -> Listing:
+        fields = "--format=%(refname) %(objectname)"
+        lines = self._repository.text("for-each-ref", fields, BRANCHES, "refs/tags/").splitlines()
+        tips = {ref: tip for ref, _, tip in (line.partition(" ") for line in lines)}
+        return Listing(self._repository.answer("symbolic-ref", "-q", "HEAD"), tips)
+
+
+def usual_remote(repository: Repository) -> str | None:
+    """Where a plain `git push` would go."""
+    names = repository.text("remote").split()
+    branch = (repository.answer("symbolic-ref", "-q", "HEAD") or "").removeprefix(BRANCHES)
+    keys = (f"branch.{branch}.pushremote", "remote.pushdefault", f"branch.{branch}.remote")
+    candidates = (*map(repository.setting, keys), "origin", *names)
+    return next((name for name in candidates if name in names), None)

@@ -1,0 +1,197 @@
+"""The shipping rule: an arm that differs from production's needs a receipt against exactly that."""
+
+from collections.abc import Iterator
+
+from promptdiff.changes.marked_files import unclaimed
+from promptdiff.changes.matching import Change, SuiteChanges, matched
+from promptdiff.changes.sides import Side, Sides, between, named_side, side_at, unknown_revision
+from promptdiff.changes.trust import distrust
+from promptdiff.contracts.result import Report, Result
+from promptdiff.errors import Refusal, Unfinished
+from promptdiff.git.notes import NOTES_REF
+from promptdiff.git.notes_sync import fetch_notes
+from promptdiff.git.objects import Objects
+from promptdiff.git.repository import Repository
+from promptdiff.receipts.ledger import Ledger
+from promptdiff.receipts.prompt_files import prompt_changes
+from promptdiff.workflow.next_steps import NextSteps
+from promptdiff.workflow.production import Remote, Server, Update, usual_remote
+from promptdiff.workflow.verdicts import Evaluator, RunOptions, Verdicts, report_on, unevaluated
+
+
+def pushed_sides(objects: Objects, remote: Remote, updates: list[Update]) -> Iterator[Sides]:
+    seen = set()
+    for update in updates:
+        commit = update.new and objects.repository.resolve(update.new)
+        if not commit or not remote.protects(update.ref):
+            continue
+        if update.old is None and remote.already_has(update, commit):
+            continue
+        try:
+            baseline = remote.baseline(update, commit)
+        except Refusal:
+            if side_at(objects, commit).suites.paths:
+                raise
+            continue  # gh-pages from a shallow clone, say: it has no prompt to ship
+        if (baseline, commit) not in seen:
+            seen.add((baseline, commit))
+            label = update.ref.removeprefix("refs/heads/").removeprefix("refs/")
+            yield between(_production(objects, baseline), side_at(objects, commit, label))
+
+
+def verified_sides(objects: Objects, remote: Remote, revision: str, base: str | None) -> Sides:
+    repository = objects.repository
+    commit = repository.resolve(revision)
+    if commit is None:
+        raise unknown_revision(repository, revision)
+    proposed = named_side(objects, revision)
+    if base is not None:
+        return between(named_side(objects, base), proposed)
+    ref = repository.answer("rev-parse", "--symbolic-full-name", revision) or ""
+    baseline = remote.baseline(Update(ref, remote.production_tip, commit), commit)
+    if baseline and baseline != commit and repository.is_ancestor(commit, baseline):
+        remark = (
+            f"{revision} is behind production, so a plain push ships nothing. "
+            f"To check it as a rollback, add --base {baseline[:12]}."
+        )
+        return between(proposed, proposed)._replace(remarks=(remark,))
+    return between(_production(objects, baseline), proposed)
+
+
+def verify(objects: Objects, revision: str, base: str | None) -> Report:
+    remote = Remote(objects.repository, usual_remote(objects.repository))
+    sides = verified_sides(objects, remote, revision, base)
+    report = ShippingCheck(Ledger(objects), remote, None).report(sides)
+    if not report.suites and not report.notes and report.verdict == "pass":
+        report.notes.append(f"No prompt differs between {report.baseline} and {report.proposed}.")
+    if report.verdict != "pass" and remote.name is None and base is None:
+        report.notes.append("There is no remote, so every prompt counts as new. See --base.")
+    return report
+
+
+def check_received(objects: Objects, updates: list[Update]) -> Iterator[Report]:
+    """On the server. Receipts that arrive in the same push count."""
+    ledger = Ledger(objects)
+    ledger.notes.incoming = next((each.new for each in updates if each.ref == NOTES_REF), None)
+    check = ShippingCheck(ledger, None, None)
+    return map(check.report, pushed_sides(objects, Server(objects.repository), updates))
+
+
+def publishes_receipts(repository: Repository, updates: list[Update]) -> bool:
+    # If this push carries the notes itself, pushing them first would make it fail.
+    carried = any(update.new and update.ref == NOTES_REF for update in updates)
+    wanted = (repository.setting("promptdiff.pushnotes") or "true").lower()
+    return not carried and wanted not in ("false", "no", "off", "0")
+
+
+def _production(objects: Objects, commit: str | None) -> Side:
+    return side_at(objects, commit, "production" if commit else "nothing")
+
+
+def is_due(ledger: Ledger, sides: Sides, change: Change) -> bool:
+    """Whether the push hook evaluates it: the arm passed, but not yet against production."""
+    if ledger.standing(change.comparison).live:
+        return False
+    receipts = ledger.decisive_for(change.suite.arm_digest)
+    passed = any(receipt.verdict in ("pass", "measured") for receipt in receipts)
+    at_home = sides._replace(baseline=sides.baseline._replace(revision=None))
+    # A branch that is not checked out is trusted if the pusher has run its bench before.
+    me = sides.proposed.suites.source.objects.repository.identity
+    ran = any((r.by, r.bench_digest) == (me, change.suite.bench_digest) for r in receipts)
+    return passed and (ran or distrust(at_home, change) is None)
+
+
+def _is_stale(sides: Sides, change: Change) -> bool:
+    """Whether the arm differs only because the baseline has moved on since the two parted."""
+    objects, revisions = (
+        change.suite.source.objects,
+        (sides.baseline.revision, sides.proposed.revision),
+    )
+    parting = objects.repository.answer("merge-base", *filter(None, revisions))
+    if parting is None or parting == sides.baseline.revision:
+        return False
+    then = side_at(objects, parting).suites
+    return not matched(then, sides.proposed.suites, change.suite).arm_changed
+
+
+class ShippingCheck:
+    """Reads receipts. In the push hook it also evaluates the comparisons that are due."""
+
+    def __init__(self, ledger: Ledger, remote: Remote | None, evaluate: Evaluator | None) -> None:
+        self._ledger = ledger
+        self._remote = remote
+        self._evaluate = evaluate
+        self._looked = False
+        self._notes: list[str] = []
+
+    def report(self, sides: Sides) -> Report:
+        suite_changes = SuiteChanges(sides.baseline.suites, sides.proposed.suites)
+        edited = [change for change in suite_changes.changes if change.arm_changed]
+        # A push always fetches receipts, since a teammate's failure outweighs our pass.
+        if any(self._evaluate or not self._ledger.standing(c.comparison).ships for c in edited):
+            self._look_at_remote(sides)
+        several = len(edited) + len(suite_changes.faults) > 1
+        results = {}
+        if self._evaluate:
+            # Git runs the hook also for a push that it is about to reject with "fetch first".
+            unaware = self._remote is not None and sides.baseline.revision in self._remote.news
+            due = [
+                change
+                for change in edited
+                if is_due(self._ledger, sides, change)
+                and not (unaware and _is_stale(sides, change))
+            ]
+            options = RunOptions(trust=True, receipts_suffice=True)
+            evaluated = Verdicts(sides, self._ledger, options, several=several).of(
+                due, self._evaluate
+            )
+            results = dict(zip(due, evaluated, strict=True))
+        listed = [
+            change for change in suite_changes.changes if change.arm_changed or change.bench_changes
+        ]
+        found = [results.get(change) or self._read(sides, change, several) for change in listed]
+        report = report_on(sides, suite_changes, found, unclaimed(sides.proposed.suites))
+        report.notes += self._notes
+        return report
+
+    def _read(self, sides: Sides, change: Change, several: bool) -> Result:
+        if not change.arm_changed:
+            return unevaluated(change, "The prompt did not change, so no receipt is needed.")
+        standing = self._ledger.standing(change.comparison)
+        steps = NextSteps(sides, change, one_of_several=several)
+        if standing.decisive:
+            result = standing.decisive.as_result()
+            result.next_steps = steps.after(result)
+        else:
+            result = unevaluated(change)
+            result.verdict, result.next_steps = "fail", steps.without_receipt()
+            result.errors = [self._why_missing(sides, change)]
+        result.prompts, result.bench_changes = prompt_changes(change), change.bench_changes
+        result.warnings += standing.problems
+        return result
+
+    def _why_missing(self, sides: Sides, change: Change) -> str:
+        if _is_stale(sides, change):
+            return (
+                "Production changed this prompt in commits that this branch lacks: run `git pull`. "
+                "Only a force push would undo that change, and it has no receipt."
+            )
+        others = self._ledger.decisive_for(change.suite.arm_digest)
+        if not others:
+            return "No receipt: this prompt, as it now stands, has not been evaluated."
+        if any(receipt.baseline_digest == change.baseline_digest for receipt in others):
+            return "No receipt: the scenarios changed since this prompt was evaluated."
+        outcome = "failed" if all(each.verdict == "fail" for each in others) else "has a receipt"
+        return f"No receipt against production: this prompt {outcome} against another version."
+
+    def _look_at_remote(self, sides: Sides) -> None:
+        if self._looked or not self._remote or not self._remote.name:
+            return
+        self._looked, repository = True, sides.proposed.suites.source.objects.repository
+        # In a fork, the receipts for what was merged upstream are there.
+        upstream = ["upstream"] if repository.setting("remote.upstream.url") else []
+        for name in dict.fromkeys([self._remote.name, *upstream]):
+            try:
+                fetch_notes(repository, self._ledger.notes, name)
+            except Unfinished as error:
+                self._notes.append(str(error))

@@ -1,0 +1,73 @@
+"""What `status` reports: each suite's receipt, and what a push would say."""
+
+from msgspec import Struct
+
+from promptdiff.changes.matching import matched
+from promptdiff.changes.sides import Sides, pick_sides
+from promptdiff.changes.tracked_suites import TrackedSuite
+from promptdiff.errors import PromptdiffError
+from promptdiff.git.objects import Objects
+from promptdiff.receipts.ledger import Ledger
+from promptdiff.suite.format.loading import name_from_path
+from promptdiff.workflow.production import Remote, usual_remote
+from promptdiff.workflow.push import ShippingCheck, is_due, verified_sides
+
+
+class SuiteStatus(Struct, kw_only=True):
+    name: str
+    path: str
+    changed: bool = False  # its arm differs from HEAD's
+    verdict: str | None = None
+    receipt: str | None = None
+    error: str | None = None
+
+
+class PushStatus(Struct):
+    verdict: str  # pass, fail, evaluate or unknown
+    reasons: list[str] = []
+
+
+def status_of(objects: Objects) -> tuple[list[SuiteStatus], PushStatus]:
+    sides, ledger = pick_sides(objects, [], staged=False), Ledger(objects)
+    suites = [_suite_status(sides, ledger, suite) for suite in sides.proposed.suites.all]
+    try:
+        return suites, _push_status(objects, ledger)
+    except PromptdiffError as error:
+        return suites, PushStatus("unknown", [str(error)])
+
+
+def _suite_status(sides: Sides, ledger: Ledger, suite: TrackedSuite) -> SuiteStatus:
+    if fault := suite.fault(bench=True):
+        return SuiteStatus(name=name_from_path(suite.path), path=suite.path, error=str(fault))
+    change = matched(sides.baseline.suites, sides.proposed.suites, suite)
+    direct = ledger.standing(change.comparison).decisive
+    latest = next(reversed(ledger.decisive_for(suite.arm_digest)), None)
+    receipt = direct if change.arm_changed else latest
+    return SuiteStatus(
+        name=suite.file.name,
+        path=suite.path,
+        changed=change.arm_changed,
+        verdict=receipt.verdict if receipt else None,
+        receipt=receipt.id if receipt else None,
+    )
+
+
+def _push_status(objects: Objects, ledger: Ledger) -> PushStatus:
+    """Uses the tracking refs, so that it needs no network."""
+    remote = Remote(objects.repository, usual_remote(objects.repository), asking="never")
+    sides = verified_sides(objects, remote, "HEAD", None)
+    report = ShippingCheck(ledger, None, None).report(sides)
+    refused, due = list(report.notes) if report.verdict == "fail" else [], []
+    for result in report.suites:
+        if result.verdict == "fail":
+            suite = sides.proposed.suites.at(result.path)
+            if is_due(ledger, sides, matched(sides.baseline.suites, sides.proposed.suites, suite)):
+                due.append(result.name)
+            else:
+                why = (
+                    result.errors[0] if result.errors else f"Receipt {result.receipt} is a failure."
+                )
+                refused.append(f"{result.name}: {why}")
+    if refused:
+        return PushStatus("fail", [*refused, "For the next step: git promptdiff verify"])
+    return PushStatus("evaluate", due) if due else PushStatus("pass", report.notes)
