@@ -14,6 +14,10 @@ class ModelCheck(Protocol):
     def model(self) -> str: ...
     @property
     def base_url(self) -> str | None: ...
+    @property
+    def api(self) -> str | None: ...
+    @property
+    def params(self) -> dict[str, Any]: ...
 
 
 class BaseCheck(Struct, frozen=True, omit_defaults=True):
@@ -80,6 +84,8 @@ class JudgeCheck(BaseCheck, frozen=True, tag="judge"):
     runner: str
     model: str
     base_url: str | None = None
+    api: str | None = None
+    params: dict[str, Any] = {}
 
     def asks_model(self) -> ModelCheck:
         return self

@@ -57,6 +57,7 @@ class Transport(Struct, frozen=True, kw_only=True):
     max_total_usd: float | None = None
     retries: int = 2
     concurrency: int | None = None
+    requests_per_minute: int | None = None
     access: tuple[Access, ...] = ()
     pricing: dict[str, Price] | None = None
     sandbox_root: str | None = None

@@ -33,6 +33,8 @@ class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
     turns: int = 1
     models: tuple[str, ...] = ()  # as the provider names them, the main one first
     truncated: str | None = None  # names the cap that cut the reply short
+    rejected: str | None = None  # why the provider refused it, if the prompt is the cause
+    id: str = ""  # the provider's own, which a gateway that replays a reply repeats
     # These two are not cached.
     message: Message | None = None  # the turn to send back along with function results
     raw: Any = None

@@ -45,6 +45,7 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     installed: bool = False  # the agent keeps its own system prompt and loads the sandbox's files
     mounts: tuple[Mount, ...] = ()
     add_dirs: tuple[str, ...] = ()
+    api: str | None = None  # None for the runner's usual one
 
 
 def last_user_text(messages: tuple[Message, ...]) -> str:

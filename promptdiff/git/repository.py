@@ -79,7 +79,7 @@ class Repository:
         base = self.answer("merge-base", one, other)
         if base is None and self.is_shallow:
             raise Refusal(
-                f"This clone is too shallow to have a merge base of {one[:7]} and {other[:7]}. Run:\n"
+                f"This clone is too shallow for the merge base of {one[:7]} and {other[:7]}. Run:\n"
                 f"  git fetch --unshallow {remote}"
             )
         return base

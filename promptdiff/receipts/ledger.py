@@ -90,7 +90,11 @@ class Ledger:
     def _receipt(self, change: Change, result: Result, supersedes: list[str], at: str) -> Receipt:
         bench, comparison = change.suite.bench, change.comparison
         checks = (check for scenario in bench.scenarios for check in scenario.checks)
-        judges = dict.fromkeys(check for check in checks if isinstance(check, JudgeCheck))
+        judges = dict.fromkeys(
+            (check.runner, check.model, check.rubric)
+            for check in checks
+            if isinstance(check, JudgeCheck)
+        )
         assert result.verdict != "incomplete"
         return Receipt(
             version=RECEIPT_FORMAT,
@@ -107,8 +111,8 @@ class Ledger:
             baseline=result.baseline,
             proposed=result.proposed,
             judges=[
-                JudgeRecord(runner=j.runner, model=j.model, rubric_sha256=rubric_sha256(j.rubric))
-                for j in judges
+                JudgeRecord(runner=runner, model=model, rubric_sha256=rubric_sha256(rubric))
+                for runner, model, rubric in judges
             ],
             scenarios=[scenario_record(scenario) for scenario in result.scenarios],
             metrics={name: metric_record(metric) for name, metric in result.metrics.items()},

@@ -15,10 +15,13 @@ class Call:
 
     model: str
     base_url: str | None = None
+    api: str | None = None
     system: str = ""
     messages: Sequence[Message]
     images: Sequence[tuple[str, bytes]] = ()  # media type and data, for the last user message
     params: Mapping[str, Any] = field(default_factory=dict)
+    # Sent unless `params` has them, and left out if the model rejects them.
+    optional_params: Mapping[str, Any] = field(default_factory=dict)
     functions: Sequence[Function] = ()
     max_turns: int | None = None
     tools: str = ""

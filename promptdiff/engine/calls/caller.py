@@ -53,6 +53,7 @@ class Caller:
         call = replace(
             call,
             base_url=route.endpoint.url if route.kind.takes_endpoint else None,
+            params={**call.optional_params, **call.params},
             timeout_ms=self._transport.timeout_ms,
             max_budget_usd=self._transport.max_budget_usd,
             api_key=route.api_key,

@@ -130,6 +130,8 @@ class _Run:
             "sample", series.key, self._index, Sample, self._draw, series.accepts
         )
         self._sample_id = sample.id
+        if sample.reply.rejected:
+            return Graded(sample, [Grade(failures=(sample.reply.rejected,))], 0.0, None)
         from_sandbox = list(sample.grades)
         grades = [
             from_sandbox.pop(0)
@@ -148,6 +150,7 @@ class _Run:
         sandbox = await self._own_sandbox() if route.kind.sandbox_tools else None
         call = Call(
             model=request.model,
+            api=request.api,
             system=blobs[request.system].decode(),
             messages=request.messages,
             images=[(image.media_type, blobs[image.blob]) for image in request.images],
@@ -208,9 +211,11 @@ class _Run:
                     empty = await cleanup.enter_async_context(empty_sandbox(sampler.environment))
                 call = Call(
                     model=judge.model,
+                    api=judge.api,
                     system=system,
                     messages=[{"role": "user", "content": text}],
-                    params=route.kind.judge_params,
+                    params=judge.params,
+                    optional_params=route.kind.judge_params,
                     sandbox=empty,
                     environment=sampler.environment,
                 )

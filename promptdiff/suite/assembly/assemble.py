@@ -113,6 +113,7 @@ def _transport(
         max_total_usd=keys.max_total_usd,
         retries=keys.retries,
         concurrency=keys.concurrency,
+        requests_per_minute=keys.requests_per_minute,
         access=tuple(_accesses(suite, bench, baseline, proposed)),
         pricing=pricing,
         sandbox_root=_sandbox_root(source, suite, bench),

@@ -208,9 +208,9 @@ def _read_scenario(reader: Reader, suite: Suite, keys: ScenarioKeys, name: str) 
 
 
 def _rows(reader: Reader, scenario: BenchScenario) -> Iterator[BenchScenario]:
-    path, text = reader.text(scenario.keys.dataset or "")
+    path = reader.input(scenario.keys.dataset or "").path
     names = set()
-    for number, written in enumerate(read_rows(text, path), 1):
+    for number, written in enumerate(read_rows(reader.source.read(path), path), 1):
         row = {heading.lower(): value for heading, value in written.items()}
         name = " ".join(as_text(row.get("name") or "").split()) or f"{scenario.name}-{number}"
         if name in names:

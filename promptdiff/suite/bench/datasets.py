@@ -9,13 +9,15 @@ from typing import Any
 
 from promptdiff import limits
 from promptdiff.errors import Refusal
+from promptdiff.files.text import decode
 
 Row = dict[str, Any]  # by heading, as written
 
 _DELIMITERS = ",;\t"
 
 
-def read_rows(text: str, path: str) -> list[Row]:
+def read_rows(data: bytes, path: str) -> list[Row]:
+    text = decode(data, path)
     suffix = path.rpartition(".")[2].lower()
     if suffix not in ("csv", "tsv", "jsonl", "ndjson"):
         raise Refusal(f"{path} is not a dataset. Save it as .csv, .tsv or .jsonl.")

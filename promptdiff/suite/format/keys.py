@@ -177,7 +177,7 @@ class ArmKeys(Keys, frozen=True):
 
 
 class ScenarioKeys(Keys, frozen=True):
-    """One test of the prompt or, with `dataset`, one for each row."""
+    """One test of the prompt or, with `dataset`, many rows that are judged together."""
 
     name: Name | None = None
     kind: Kind | None = None
@@ -187,6 +187,8 @@ class ScenarioKeys(Keys, frozen=True):
     tool_results: dict[str, Any] = {}
     max_turns: Positive | None = None
     dataset: FilePath | None = None
+    each: bool = False
+    group_by: Name | None = None
     grader: AnyGraderKeys | list[AnyGraderKeys] | None = None
     images: list[FilePath] = []
     render: Bindings | None = None
@@ -238,6 +240,7 @@ class Suite(Keys, frozen=True):
     max_total_usd: OfTransport[Amount | None] = None
     retries: OfTransport[Annotated[int, Meta(ge=0)]] = 2
     concurrency: OfTransport[Annotated[int, Meta(gt=0, le=limits.CONCURRENCY)] | None] = None
+    requests_per_minute: OfTransport[Positive | None] = None
     api_key_env: OfTransport[Name | None] = None
     headers: OfTransport[dict[str, str]] = {}
     pricing: OfTransport[dict[str, Pricing] | None] = None
