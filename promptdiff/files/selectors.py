@@ -25,7 +25,7 @@ def parse_selector(selector: str) -> list[Step]:
 def select(data: bytes, path: str, selector: str) -> Any:
     steps = parse_selector(selector)
     if path.endswith(".py"):
-        from promptdiff.files.python_constants import read_constant
+        from promptdiff.files.python.constants import read_constant
 
         value, steps = read_constant(data, path, steps)
     elif path.lower().endswith(DOCUMENT_SUFFIXES):

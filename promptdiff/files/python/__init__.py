@@ -1,0 +1,1 @@
+"""Constants in Python source, which is parsed and never run."""
