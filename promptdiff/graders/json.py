@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 from promptdiff.contracts.checks import JsonCheck
 from promptdiff.contracts.reply import Reply
 from promptdiff.graders.matching.assertions import read_assertion
-from promptdiff.graders.matching.json_extraction import TooDeep, parse, values_in
+from promptdiff.graders.matching.json_answer import answers_in, shape_asked
+from promptdiff.graders.matching.json_extraction import TooDeep, parse
 from promptdiff.graders.matching.quoting import quoted
 from promptdiff.graders.matching.reasoning import NO_ANSWER, answer_in
 from promptdiff.graders.matching.time_limit import paced
@@ -24,6 +25,7 @@ class JsonGrader:
         self._strict = check.strict
         self._assertions = [read_assertion(source, check.row) for source in check.assertions]
         self._schema = None if check.schema is None else _schema(check.schema)
+        self._shape = shape_asked(self._assertions, check.schema)
 
     async def grade(self, reply: Reply, context: GradingContext) -> Grade:
         size = len(reply.output)
@@ -40,7 +42,7 @@ class JsonGrader:
         try:
             if self._strict:
                 return _whole(answer)
-            for value in values_in(answer):
+            for value in answers_in(answer, self._shape):
                 return value
         except TooDeep:
             raise _NoValue("expected JSON, found brackets nested too deeply to read") from None

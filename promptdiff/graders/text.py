@@ -6,7 +6,7 @@ from promptdiff.contracts.checks import TextCheck
 from promptdiff.contracts.reply import Reply
 from promptdiff.graders.matching.cells import Row, filled
 from promptdiff.graders.matching.quoting import quoted
-from promptdiff.graders.matching.reasoning import NO_ANSWER, answer_in
+from promptdiff.graders.matching.reasoning import NO_ANSWER, answer_in, names_a_mark
 from promptdiff.graders.matching.time_limit import paced
 from promptdiff.graders.protocol import Grade, GradingContext
 
@@ -20,32 +20,38 @@ class TextGrader:
         self._contains = _phrases(check.contains, check.row)
         self._not_contains = _phrases(check.not_contains, check.row)
         self._equals = None if check.equals is None else filled(check.equals, check.row).strip()
-        self._patterns = _patterns(check) if check.regex else []
+        self._patterns = _patterns(check) if check.regex else {}
 
     async def grade(self, reply: Reply, context: GradingContext) -> Grade:
-        answer = answer_in(reply.output)
+        output, answer = reply.output, answer_in(reply.output)
         if answer is None:
             return Grade(failures=(NO_ANSWER,))
-        return Grade(failures=await paced(lambda: self._failures(answer), len(answer)))
+        return Grade(failures=await paced(lambda: self._failures(output, answer), len(output)))
 
-    def _failures(self, answer: str) -> tuple[str, ...]:
-        text = self._folded(answer)
+    def _failures(self, output: str, answer: str) -> tuple[str, ...]:
+        folded = {text: self._folded(text) for text in (output, answer)}
+
+        def text_for(wanted: str) -> str:
+            return output if names_a_mark(wanted) else answer
+
         failures = [
             f"expected to contain {quoted(phrase)}"
             for phrase in self._contains
-            if self._folded(phrase) not in text
+            if self._folded(phrase) not in folded[text_for(phrase)]
         ]
         failures += [
             f"expected not to contain {quoted(phrase)}"
             for phrase in self._not_contains
-            if self._folded(phrase) in text
+            if self._folded(phrase) in folded[text_for(phrase)]
         ]
-        if self._equals is not None and self._folded(self._equals) != text.strip():
-            failures.append(f"expected {quoted(self._equals)}, found {quoted(answer.strip())}")
+        if self._equals is not None:
+            found = text_for(self._equals).strip()
+            if self._folded(self._equals) != self._folded(found):
+                failures.append(f"expected {quoted(self._equals)}, found {quoted(found)}")
         failures += [
             f"expected to match {pattern.shown}"
-            for pattern in self._patterns
-            if not pattern.found_in(answer)
+            for source, pattern in self._patterns.items()
+            if not pattern.found_in(text_for(source))
         ]
         return tuple(failures)
 
@@ -58,7 +64,7 @@ def _phrases(templates: tuple[str, ...], row: Row) -> list[str]:
     return [phrase for template in templates if (phrase := filled(template, row))]
 
 
-def _patterns(check: TextCheck) -> "list[Pattern]":
+def _patterns(check: TextCheck) -> "dict[str, Pattern]":
     from promptdiff.graders.matching.js_regex import Pattern
 
-    return [Pattern(source, check.row, ignore_case=check.ignore_case) for source in check.regex]
+    return {each: Pattern(each, check.row, ignore_case=check.ignore_case) for each in check.regex}

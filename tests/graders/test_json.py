@@ -53,6 +53,68 @@ def test_a_value_after_a_megabyte_of_open_brackets_is_found(grade):
     assert grade(JsonCheck(("a == 1",)), "[" * 1_000_000 + '{"a": 1}').passed
 
 
+BILLING, OTHER = '{"queue": "billing"}', '{"queue": "other"}'
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        f"{BILLING}\nSource: [1]",
+        f"{BILLING}\n[1]\n[2, 3] [[4]](link) - [ ] call them",
+        f'{BILLING} Tags: ["a"], from {{"page": 2}}',
+        f"```json\n{BILLING}\n```\nIt is not {OTHER}.",
+        f"```{BILLING}``` not {OTHER}",
+        f"{BILLING}\n```python\nroute({OTHER.replace('queue', 'to')})\n```",
+        f"{OTHER}, or rather {BILLING}",
+    ],
+)
+@pytest.mark.parametrize(
+    "check",
+    [
+        JsonCheck(('queue == "billing"',)),
+        JsonCheck(schema={"const": {"queue": "billing"}, "required": ["queue"]}),
+    ],
+)
+def test_a_fenced_block_wins_and_then_the_shape_that_is_asked_for(grade, check, output):
+    assert grade(check, output).passed
+
+
+@pytest.mark.parametrize(
+    "check",
+    [JsonCheck(), JsonCheck(schema={"type": "array"}), JsonCheck(schema={"required": ["a"]})],
+)
+@pytest.mark.parametrize(
+    "output", ["Sorry, I cannot [1].", '{"b": {"a": 1}, "c": "cut o', '[{"a": 1}, {"a": 2}, {"a']
+)
+def test_a_citation_or_a_part_of_a_broken_value_is_no_answer(grade, check, output):
+    assert grade(check, output).failures[0].startswith("expected JSON, found none")
+
+
+@pytest.mark.parametrize(
+    "output", ["[7]", "Ids:\n[7]\nSee [1, 2].", "They are [7, 8] [1].", '```\n[7]\n``` {"a": 1}']
+)
+def test_a_list_of_numbers_is_the_answer_where_one_is_asked_for(grade, output):
+    assert grade(JsonCheck(("[0] == 7",)), output).passed
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        *(("12,5", 12.5), ("-0,125", -0.125), ("1.234,5", 1234.5), ("1 234,5", 1234.5)),
+        *(("1,234.5", 1234.5), ("1,234,567", 1234567), ("1,2", "1,2"), ("billing ", "billing")),
+    ],
+)
+def test_a_cell_equals_what_its_author_meant(grade, cell, value):
+    check = JsonCheck(("v == {{want}}",), row={"want": cell})
+    assert grade(check, json.dumps({"v": value})).passed
+    assert not grade(check, '{"v": 125}').passed
+
+
+def test_a_number_that_reads_two_ways_is_refused():
+    with pytest.raises(Refusal, match=r"could be 1234 or 1\.234"):
+        grader_for(JsonCheck(("v == {{want}}",), row={"want": "1,234"}))
+
+
 def test_a_bad_assertion_is_a_load_error():
     with pytest.raises(Refusal, match="a=1"):
         grader_for(JsonCheck(("a=1",)))

@@ -152,3 +152,31 @@ def test_without_a_row_braces_are_text(grade):
 def test_an_unknown_column_is_refused_with_the_known_ones(field):
     with pytest.raises(Refusal, match=r"names no column .* has queue"):
         grader_for(TextCheck(**{field: ("{{quue}}",)}, row={"queue": "a"}))
+
+
+@pytest.mark.parametrize(
+    "reasoning",
+    [
+        "<reasoning>yes</reasoning>",
+        "<reasoning>y</reasoning>\n<reasoning>yes</reasoning>",
+        "yes</reasoning>",
+        " <thinking>yes</thinking>\n",
+        "<thought>yes</thought>",
+        "[THINK]yes[/THINK]",
+        "<|channel|>analysis<|message|>yes<|end|><|start|>assistant<|channel|>final<|message|>",
+    ],
+)
+def test_a_wrong_answer_does_not_pass_on_its_reasoning(grade, reasoning):
+    assert not grade(TextCheck(contains=("yes",)), f"{reasoning}no").passed
+    assert grade(TextCheck(equals="no"), f"{reasoning}no").passed
+
+
+def test_a_check_that_names_the_tag_sees_the_reasoning(grade):
+    output = "<reasoning>hm</reasoning>no"
+    assert grade(TextCheck(regex=(r"hm<\/reasoning>",)), output).passed
+    assert not grade(TextCheck(not_contains=("<reasoning>",)), output).passed
+
+
+def test_other_checks_beside_one_that_names_the_tag_see_only_the_answer(grade):
+    check = TextCheck(contains=("<reasoning>", "yes"))
+    assert grade(check, "<reasoning>yes</reasoning>no").failures == ('expected to contain "yes"',)

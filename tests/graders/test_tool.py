@@ -50,6 +50,33 @@ def test_an_assertion_reads_any_calls_arguments_or_one_functions(grade, source, 
     assert failures == ((f"expected {source}, found {found}",) if found else ())
 
 
+PAYMENTS = (
+    ToolCall("find", {"id": 1, "to": "C"}),
+    ToolCall("pay", {"to": "A", "sum": 900}),
+    ToolCall("pay", {"to": "B", "sum": 5}),
+)
+
+
+@pytest.mark.parametrize(
+    ("sources", "passes"),
+    [
+        (('pay.to == "A"', "pay.sum == 5"), False),
+        (('to == "A"', "sum == 5"), False),
+        (('pay.to == "A"', "sum < 10"), False),
+        (("pay.sum > 10", "pay.sum < 100"), False),
+        (('pay.to == "B"', "pay.sum == 5", "find.id == 1"), True),
+        (('to == "C"', "sum == 5"), True),
+        (('pay.to == "A"', "pay.sum == 900", 'pay.to == "B"', "pay.sum == 5"), True),
+        (('pay.to == "A"', "pay.sum == 5", 'pay.to == "B"', "pay.sum == 900"), False),
+        (('pay.to == "A"', 'pay.to == "B"', "pay.sum < 10"), False),
+    ],
+)
+def test_assertions_on_one_function_hold_within_one_call(grade, sources, passes):
+    result = grade(ToolCheck(assertions=sources), tool_calls=PAYMENTS)
+    assert result.passed == passes
+    assert all(" in one call, found " in failure for failure in result.failures)
+
+
 def test_an_assertion_fails_when_nothing_was_called(grade):
     result = grade(ToolCheck(assertions=("order != 1",)), '{"order": 2}')
     assert result.failures == ("expected order != 1, found no call",)

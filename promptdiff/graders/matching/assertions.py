@@ -29,12 +29,15 @@ _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     "<=": operator.le,
 }
 _PLAIN_KEY = re.compile(_KEY)
+_DECIMAL_COMMA = re.compile(r"-?([0-9]+|[1-9][0-9]{0,2}([.\s][0-9]{3})+),[0-9]+")
+_GROUPING_COMMA = re.compile(r"-?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?")
 
 
 class Assertion(NamedTuple):
     path: tuple[Step, ...]
     operator: str
     literal: Scalar
+    also: str | None = None  # another reading of a cell: 12,5 as text, or text less its padding
 
     def __str__(self) -> str:
         return f"{_spelt(self.path)} {self.operator} {quoted(self.literal)}"
@@ -56,25 +59,35 @@ class Assertion(NamedTuple):
         if self.operator in _ORDERINGS:
             return _is_number(value) and _ORDERINGS[self.operator](value, self.literal)
         if self.operator != "contains":
-            return _same(value, self.literal) == (self.operator == "==")
+            return self._equals(value) == (self.operator == "==")
         if isinstance(value, str):
-            return isinstance(self.literal, str) and self.literal in value
-        return isinstance(value, list) and any(_same(item, self.literal) for item in value)
+            return any(
+                isinstance(each, str) and each in value for each in (self.literal, self.also)
+            )
+        return isinstance(value, list) and any(map(self._equals, value))
+
+    def _equals(self, value: Any) -> bool:
+        return _same(value, self.literal) or (isinstance(value, str) and value == self.also)
 
 
 def read_assertion(source: str, row: Row) -> Assertion:
     """Cells go in after parsing, so none can change the assertion's shape."""
     path, comparison, written = _split(source)
+    literal: Scalar
     if row and PLACEHOLDER.fullmatch(written):
-        literal = _cell_value(cell(written, row))
+        text = cell(written, row)
+        number = _number_with_commas(source, text.strip())
+        literal = _cell_value(text) if number is None else number
+        also = text.strip() if number is not None or isinstance(literal, str) else None
     else:
-        literal = _literal(source, written)
+        literal, also = _literal(source, written), None
         if isinstance(literal, str):
+            also = filled(literal, {name: text.strip() for name, text in row.items()})
             literal = filled(literal, row)
     if comparison in _ORDERINGS and not _is_number(literal):
         raise _bad(source, f"{comparison} compares numbers, and {quoted(literal)} is not one")
     steps = tuple(filled(step, row) if isinstance(step, str) else step for step in path)
-    return Assertion(steps, comparison, literal)
+    return Assertion(steps, comparison, literal, None if also == literal else also)
 
 
 @lru_cache(maxsize=1024)
@@ -123,6 +136,20 @@ def _cell_value(text: str) -> Scalar:
         if not isinstance(value, str | list | dict):
             return value
     return text
+
+
+def _number_with_commas(source: str, text: str) -> float | None:
+    """12,5 and 1.234,5 and 1,234.5, as spreadsheets write numbers in one country or another."""
+    decimal, grouped = _DECIMAL_COMMA.fullmatch(text), _GROUPING_COMMA.fullmatch(text)
+    if decimal and grouped:
+        raise _bad(
+            source,
+            f"the cell {text} could be {text.replace(',', '')} or {text.replace(',', '.')}. Write "
+            "one of those, or put double quotes around the placeholder if the cell is text",
+        )
+    if decimal:
+        return float(re.sub(r"[.\s]", "", text).replace(",", "."))
+    return float(text.replace(",", "")) if grouped else None
 
 
 def _bad(source: str, fix: str) -> Refusal:

@@ -4,7 +4,7 @@ import json
 import re
 from array import array
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 _MARK = re.compile(r'\\[\\"]|["\[\]{}\n]')
 _LIKELY_START = re.compile(r'\{\s*["}]|\[\s*[-0-9"\[\]{tfn]')
@@ -14,6 +14,12 @@ _SPARE_CHARACTERS = 16_000_000
 
 class TooDeep(Exception):
     """Brackets are nested too deeply to be read."""
+
+
+class Found(NamedTuple):
+    value: Any
+    start: int
+    end: int
 
 
 def _reject(constant: str) -> NoReturn:
@@ -32,16 +38,20 @@ def parse(text: str) -> Any:
 
 
 def values_in(text: str) -> Iterator[Any]:
+    return (found.value for found in found_in(text))
+
+
+def found_in(text: str) -> Iterator[Found]:
     """The whole text if it parses, else each outermost {…} or […] that does, last first."""
     try:
         whole = parse(text)
     except (ValueError, TooDeep):
         yield from _embedded(text)
     else:
-        yield whole
+        yield Found(whole, 0, len(text))
 
 
-def _embedded(text: str) -> Iterator[Any]:
+def _embedded(text: str) -> Iterator[Found]:
     allowance = len(text) + _SPARE_CHARACTERS
     unread = len(text)  # what lies beyond belongs to a value already found
     broken = (len(text), 0)  # start and parity of the outermost span that did not parse
@@ -61,7 +71,7 @@ def _embedded(text: str) -> Iterator[Any]:
                 broken = (start, parity)
         else:
             unread = start
-            yield value
+            yield Found(value, start, end)
 
 
 def _balanced_spans(text: str) -> Iterator[tuple[int, int, int]]:

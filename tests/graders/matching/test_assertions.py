@@ -131,7 +131,7 @@ def test_any_text_is_refused_or_reads_the_same_as_it_prints(path, operator, lite
 @given(strings | st.sampled_from(['x" != "y', "a.b", "[*]", "{{c}}", "\\", "1"]))
 def test_a_cell_stays_text_in_a_string_and_one_key_in_a_path(cell):
     assertion = read_assertion('a.{{c}} == "<{{ C }}>"', {"c": cell})
-    assert assertion == Assertion(("a", cell), "==", f"<{cell}>")
+    assert assertion[:3] == (("a", cell), "==", f"<{cell}>")
 
 
 @pytest.mark.parametrize(
