@@ -13,7 +13,9 @@ DOCUMENT_SUFFIXES = (".yaml", ".yml", ".json", ".toml")
 _INTEGER = re.compile(r"[-+]?\d[\d_]{0,40}(?<!_)", re.ASCII)
 _FLOAT = re.compile(r"[-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d{1,2})?", re.ASCII)
 _TYPED = ("int", "float", "bool", "null")
-_PROSE_KEYS = ("prompt", "content", "equals", "contains", "notContains")
+_LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")
+# A comment is usually set off by a space after its #, or by two before it.
+_HASH_IN_TEXT = re.compile(r" #[^\s#]| +#\d")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 
 
@@ -30,6 +32,26 @@ class Plain(str):
         if _INTEGER.fullmatch(self):
             return int(self.replace("_", ""))
         return float(self) if _FLOAT.fullmatch(self) else str(self)
+
+
+class Cut(Plain):
+    """An unquoted scalar that ends at a # which may be meant as text, as in `Order #A12`."""
+
+    line: int
+
+
+def check_not_cut(value: Any, *, least_words: int = 0) -> None:
+    """For values that are prose. Elsewhere, as in `runs: 3 #quick`, the # does start a comment."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            check_not_cut(item, least_words=least_words)
+    elif isinstance(value, Cut) and len(value.split()) >= least_words:
+        if value and not isinstance(value.resolved(), str):
+            return
+        raise Refusal(
+            f'line {value.line}: " #" starts a comment and cuts the text short. Quote the text, '
+            "or put a space after the # of a comment."
+        )
 
 
 class Tagged:
@@ -94,14 +116,14 @@ def _parse_yaml(text: str) -> Any:
 
     try:
         loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-        return _YamlBuilder(yaml.parse(text, loader), text.split("\n")).document()
+        return _YamlBuilder(yaml.parse(text, loader), _LINE_BREAK.split(text)).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         written = "".join(text.split("\n")[line : line + 1])
         if "\t" in written[: len(written) - len(written.lstrip())]:
             fix = "Indent with spaces, not tabs."
         else:
-            fix = 'Check the indentation, and quote text that holds ": " or starts with a sign.'
+            fix = 'Check the indentation, and quote text with ": ", " #" or a leading sign.'
         raise ValueError(f"line {line + 1}: {error.problem}. {fix}") from None
     except yaml.YAMLError as error:
         raise ValueError(str(error).partition("\n")[0]) from None
@@ -139,7 +161,7 @@ class _YamlBuilder:
         self._grow(1)
         tag = (event.tag or "!").removeprefix("tag:yaml.org,2002:")
         if kind == "ScalarEvent":
-            value = Plain(event.value) if event.implicit[0] or tag in _TYPED else event.value
+            value = self._plain(event) if event.implicit[0] or tag in _TYPED else event.value
         elif kind == "SequenceStartEvent":
             value = [self._value(item) for item in self._until("SequenceEndEvent")]
         else:
@@ -157,10 +179,7 @@ class _YamlBuilder:
             key = self._value(event)
             if not isinstance(key, str):
                 raise _fault(event, "text that starts with {{ or [ needs quotes around it.")
-            value_event = next(self._events)
-            value = self._value(value_event)
-            if key in _PROSE_KEYS and isinstance(value, Plain):
-                self._check_not_cut(value_event)
+            value = self._value(next(self._events))
             if key == "<<":
                 for parent in value if isinstance(value, list) else [value]:
                     if not isinstance(parent, dict):
@@ -172,11 +191,13 @@ class _YamlBuilder:
                 own[str(key)] = value
         return inherited | own
 
-    def _check_not_cut(self, event: Any) -> None:
-        """`prompt: Order #123 is late` would lose all but its first word."""
+    def _plain(self, event: Any) -> Plain:
         end = event.end_mark
-        if end.line < len(self._lines) and re.match(r" #\d", self._lines[end.line][end.column :]):
-            raise _fault(event, '" #" starts a comment and cuts the text short. Quote the text.')
+        if end.line < len(self._lines) and _HASH_IN_TEXT.match(self._lines[end.line], end.column):
+            cut = Cut(event.value)
+            cut.line = end.line + 1
+            return cut
+        return Plain(event.value)
 
     def _until(self, closing: str) -> Iterator[Any]:
         while type(event := next(self._events)).__name__ != closing:

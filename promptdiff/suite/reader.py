@@ -8,7 +8,13 @@ from dataclasses import replace
 from typing import Any
 
 from promptdiff.errors import Refusal, within
-from promptdiff.files.documents import DOCUMENT_SUFFIXES, Plain, parse_document, settled
+from promptdiff.files.documents import (
+    DOCUMENT_SUFFIXES,
+    Plain,
+    check_not_cut,
+    parse_document,
+    settled,
+)
 from promptdiff.files.selectors import select
 from promptdiff.files.source import Input, PathKind, Source
 from promptdiff.files.text import decode, split_frontmatter
@@ -50,24 +56,32 @@ class Reader:
     def data(self, written: str) -> Any:
         """A whole YAML, JSON or TOML file, or the value that a selector picks."""
         if self.has_selector(written):
-            return settled(self._selected(written)[1])
-        path, text = self.text(written)
-        if not path.lower().endswith(DOCUMENT_SUFFIXES):
-            raise Refusal(f"{path} is not YAML, JSON or TOML. Name a value in it as FILE#KEY.")
-        return settled(parse_document(text, path))
+            path, value = self._selected(written)
+        else:
+            path, text = self.text(written)
+            if not path.lower().endswith(DOCUMENT_SUFFIXES):
+                raise Refusal(f"{path} is not YAML, JSON or TOML. Name a value in it as FILE#KEY.")
+            value = parse_document(text, path)
+        with within(path):
+            check_not_cut(value, least_words=2)  # one word is a setting, such as a model's name
+        return settled(value)
 
     def template(self, written: str, *, whole: bool = False) -> Template:
         """A prompt file's body (or, if `whole`, all of it), or the text that a selector picks."""
         if self.has_selector(written):
             path, value = self._selected(written)
             origin = f"{path}#{written.partition('#')[2]}"
+            with within(path):
+                check_not_cut(value)
             if not isinstance(value, str) or (isinstance(value, Plain) and not value):
                 raise Refusal(f"{origin} is not text. Select one string.")
             return self._with_includes(Template(str(value), origin, {"text": str(value)}, path))
         path, text = self.text(written)
         frontmatter, body = ("", text) if whole else split_frontmatter(text)
         identity = {"file": self.source.content_id(path)}
-        return self._with_includes(Template(body, path, identity, path, frontmatter))
+        above = 0 if whole else text.rstrip().count("\n") - body.count("\n")
+        template = Template(body, path, identity, path, frontmatter, lines_above=above)
+        return self._with_includes(template)
 
     def literal(self, text: str, origin: str) -> Template:
         return self._with_includes(Template(text, origin, {"text": text}))
@@ -112,7 +126,7 @@ class Reader:
         pending = [template]
         while pending:
             part = pending.pop()
-            for name in included_names(part.text, part.origin):
+            for name in included_names(part):
                 if name not in includes and (path := self._find_include(name, template, part)):
                     self.paths[path] = None
                     text = decode(self.source.read(path), path)

@@ -90,10 +90,76 @@ def test_a_bom_crlf_and_frontmatter_change_no_request(folder):
     assert request_of(folder)[0] == "One\nTwo\n\nThree"
 
 
-def test_a_prompt_in_another_encoding_is_refused(folder):
-    folder.write(PROMPT, "Grüße".encode("utf-16"))
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_prompt_and_a_suite_in_utf_16_are_read(folder, encoding):
+    folder.write(PROMPT, "\ufeffGrüße\r\n".encode(encoding))
+    folder.write(SUITE, f"\ufeff{HEAD}prompt: é\n{GRADER}".encode(encoding))
+    assert request_of(folder) == ("Grüße", "é")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-32"])
+def test_a_prompt_in_another_encoding_is_refused(folder, encoding):
+    folder.write(PROMPT, "Grüße".encode(encoding))
     with pytest.raises(Refusal, match="Save it as UTF-8"):
         request_of(folder)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        f"{GRADER}prompt: Order #A12 is late",
+        f"{GRADER}prompt: #urgent help",
+        "prompt: hi\ngrader:\n  type: text\n  contains:\n  - order #123",
+        "prompt: hi\ngrader:\n  type: text\n  regex:\n  - colour #[0-9a-f]+",
+        f"{GRADER}prompt: hi\nrender:\n  vars:\n    channel: Ask in #help",
+        f"{GRADER}scenarios:\n- messages:\n  - role: user\n    content: é  #7",
+        f"{GRADER}scenarios:\n- prompt: hi\n  toolResults:\n    find: parcel #B",
+        f"{GRADER}promptFile: c.yaml#ask",
+        f"{GRADER}prompt: hi\nfunctions: c.yaml#tools",
+    ],
+)
+def test_text_that_yaml_cuts_at_a_hash_is_refused(folder, keys):
+    folder.write("prompts/c.yaml", "ask: See #faq\ntools:\n- name: f\n  description: Find order #N")
+    folder.write(SUITE, HEAD + keys)
+    with pytest.raises(Refusal, match=r"yaml: line \d+: .* cuts the text short. Quote the text"):
+        request_of(folder)
+
+
+def test_a_comment_is_not_taken_for_cut_text(folder):
+    folder.write("prompts/c.yaml", "model: m #gpt-4\nunused: Order #1\n")
+    keys = "agent: triage.md #main\nmodel: {from: c.yaml#model}\nruns: 3 #2 was too few\n"
+    folder.write(SUITE, f"{keys}{GRADER}prompt: 'Order #1' #why\nrender:\n vars:\n  a: b # c\n")
+    assert request_of(folder)[1] == "Order #1"
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "Never refund.",
+        "# Rules",
+        "- Be kind\n- Be brief",
+        "You are a router. Rules: be kind.",
+        "Note: be kind.\nNever refund.",
+    ],
+)
+def test_prose_between_two_rules_is_part_of_the_prompt(folder, block):
+    folder.write(PROMPT, f"---\n{block}\n---\nBody")
+    assert request_of(folder)[0] == f"---\n{block}\n---\nBody"
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "",
+        "# Settings\ntools:\n- Read\nlast edited: today\n",
+        '{"model": "m"}\n',
+        "name: a\ndescription: Use when: asked\n",
+        "name: a\ndescription: Examples:\n\n<example>\nuser: hi\n</example>\ncolor: red\n",
+    ],
+)
+def test_a_mapping_is_frontmatter_even_with_an_agents_loose_description(folder, block):
+    folder.write(PROMPT, f"---\n{block}---\nBody")
+    assert request_of(folder)[0] == "Body"
 
 
 def test_bindings_are_files_or_literals_and_the_scenarios_win(folder):

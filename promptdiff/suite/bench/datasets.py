@@ -1,31 +1,40 @@
-"""Rows of a CSV, TSV or JSONL file."""
+"""Rows of a CSV, TSV, JSONL or Excel file."""
 
-import csv
-import io
 import json
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from promptdiff import limits
 from promptdiff.errors import Refusal
 from promptdiff.files.text import decode
+from promptdiff.suite.bench.tables import Record, csv_records, sheet_records, width
 
 Row = dict[str, Any]  # by heading, as written
 
-_DELIMITERS = ",;\t"
+_WORKBOOKS = ("xlsx", "xlsm", "xls", "ods")
+_TOTAL = re.compile(
+    r"((grand |sub-?)?totals?|sum|summe|gesamt(summe|ergebnis)?|ergebnis|totaal|totale)\s*:?",
+    re.IGNORECASE,
+)
+_FIGURE = re.compile(r"[-+$€£\s]*\d[\d.,\s]*[%$€£]?|-?")
 
 
 def read_rows(data: bytes, path: str) -> list[Row]:
-    text = decode(data, path)
     suffix = path.rpartition(".")[2].lower()
-    if suffix not in ("csv", "tsv", "jsonl", "ndjson"):
-        raise Refusal(f"{path} is not a dataset. Save it as .csv, .tsv or .jsonl.")
-    rows: list[Row] = []
-    for row in _table_rows(text, path) if suffix.endswith("sv") else _json_rows(text, path):
-        rows.append(row)
-        if len(rows) > limits.SCENARIOS:
-            raise Refusal(f"{path} is over the limit of {limits.SCENARIOS:,} rows. Split it.")
+    if suffix in _WORKBOOKS:
+        found = _table_rows(sheet_records(data, path))
+    elif suffix in ("csv", "tsv"):
+        found = _table_rows(csv_records(decode(data, path), path))
+    elif suffix in ("jsonl", "ndjson"):
+        found = _json_rows(decode(data, path), path)
+    else:
+        raise Refusal(f"{path} is not a dataset. Save it as .csv, .tsv, .xlsx or .jsonl.")
+    rows = list(islice(found, limits.SCENARIOS + 1))
+    if len(rows) > limits.SCENARIOS:
+        raise Refusal(f"{path} is over the limit of {limits.SCENARIOS:,} rows. Split it.")
     if not rows:
         raise Refusal(f"{path} has no rows.")
     return rows
@@ -44,59 +53,59 @@ def _json_rows(text: str, path: str) -> Iterator[Row]:
         if not isinstance(row, dict):
             raise Refusal(f"{path}, line {number}: each line must be one JSON object.")
         _check_distinct(list(row), f"{path}, line {number}")
-        yield row
+        if any(cell is not None and str(cell).strip() for cell in row.values()):
+            yield row
 
 
-def _table_rows(text: str, path: str) -> Iterator[Row]:
-    headings: list[str] = []
-    for number, cells in _records(text, path):
-        place = f"{path}, line {number}"
-        if not headings:
-            headings = [cell.strip() for cell in cells]
-            _check_distinct(headings, place)
-            while not headings[-1]:
-                headings.pop()
-            continue
-        if len(cells) < len(headings) or any(cell.strip() for cell in cells[len(headings) :]):
+def _table_rows(records: Iterator[Record]) -> Iterator[Row]:
+    header = next(records, None)
+    if header is None:
+        return
+    headings = [cell.strip() for cell in header.cells[: width(header.cells)]]
+    _check_distinct(headings, header.place)
+    # One more than the limit, besides a total row.
+    body = list(islice(records, limits.SCENARIOS + 2))
+    if len(body) > 1 and _is_total(body[-1], body[:-1]):
+        body.pop()
+    for place, cells in body:
+        if len(cells) < len(headings) or width(cells) > len(headings):
             raise Refusal(
                 f"{place}: the row has {len(cells)} cells, but the header has {len(headings)}. "
-                "A cell that holds the separator needs double quotes around it."
+                "Give each column a heading, and put double quotes around a cell that holds "
+                "the separator."
             )
-        yield {heading: cell for heading, cell in zip(headings, cells, strict=False) if heading}
+        pairs = zip(headings, cells, strict=False)
+        yield {heading: _trimmed(cell) for heading, cell in pairs if heading}
 
 
-def _records(text: str, path: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank, and the line it starts on."""
-    announced = re.match(r"sep=(.)\n", text)  # Excel's own way to name the separator
-    delimiter = announced[1] if announced else _delimiter(text, path)
-    if announced:
-        text = text[announced.end() - 1 :]
-    csv.field_size_limit(limits.FILE_BYTES)
-    lines = io.StringIO(text)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    start = 1
+def _trimmed(cell: str) -> str:
+    """A spreadsheet does not show the space around a value. Text of several lines keeps its own."""
+    return cell if "\n" in cell.strip() else cell.strip()
+
+
+def _is_total(last: Record, above: list[Record]) -> bool:
+    label, *figures = (cell.strip() for cell in last.cells if cell.strip())
+    if not (_TOTAL.fullmatch(label) and all(map(_FIGURE.fullmatch, figures))):
+        return False
+    for column, figure in enumerate(map(_number, last.cells)):
+        cells = ("".join(record.cells[column : column + 1]) for record in above)
+        if figure == len(above) or math.isclose(figure, _sum(cells), rel_tol=1e-6):
+            return True
+    raise Refusal(
+        f'{last.place}: "{label}" looks like a total row, not a case. Delete it, or move it up '
+        "if it is a case."
+    )
+
+
+def _sum(cells: Iterable[str]) -> float:
+    return sum(number for number in map(_number, cells) if not math.isnan(number))
+
+
+def _number(cell: str) -> float:
     try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                yield start, cells
-            start = reader.line_num + 1
-    except csv.Error as error:
-        raise Refusal(
-            f"{path}, line {start}: {error}. Close the quoted cell, and double any quote inside it."
-        ) from None
-
-
-def _delimiter(text: str, path: str) -> str:
-    header = next((line for line in io.StringIO(text) if line.strip(f"{_DELIMITERS} \n")), "")
-    unquoted = re.sub(r'"[^"]*"', "", header)
-    used = [delimiter for delimiter in _DELIMITERS if delimiter in unquoted]
-    usual = "\t" if path.lower().endswith(".tsv") else ","
-    if len(used) > 1 and "\t" not in used:
-        raise Refusal(
-            f"{path}: the header holds both commas and semicolons, so the separator is unclear. "
-            "Put double quotes around headings that hold one."
-        )
-    return usual if usual in used or not used else used[-1]
+        return float(cell.strip("$€£% ").replace(",", "" if "." in cell else "."))
+    except ValueError:
+        return math.nan
 
 
 def _check_distinct(headings: list[str], place: str) -> None:

@@ -10,11 +10,16 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from promptdiff.errors import Refusal, did_you_mean
-from promptdiff.files.documents import Plain, Tagged, is_comment_key, settled
+from promptdiff.errors import Refusal, did_you_mean, within
+from promptdiff.files.documents import Plain, Tagged, check_not_cut, is_comment_key, settled
 from promptdiff.suite.format.keys import Suite
 
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
+# Keys that hold what is sent to the model, or what is looked for in its answer.
+_PROSE_KEYS = (
+    *("prompt", "messages", "toolResults", "vars"),
+    *("equals", "contains", "notContains", "regex", "assert", "schema"),
+)
 _TYPE_WORDS = {
     "`object`": "a mapping",
     "`array`": "a list",
@@ -113,6 +118,9 @@ class SuiteDecoder:
             if key == wanted.tag_field:
                 fitted[key] = str(item)
             elif key in fields:
+                if key in _PROSE_KEYS:
+                    with within(self._path):
+                        check_not_cut(item)
                 if not _is_blank(item, key):
                     fitted[key] = self._fit(item, fields[key], f"{place}.{key}")
             elif not is_comment_key(key):

@@ -7,7 +7,9 @@ from typing import Any
 
 from promptdiff.contracts.request import as_text
 from promptdiff.errors import Refusal
+from promptdiff.files.expansion import Allowance, TooLarge
 from promptdiff.suite.format.keys import Render
+from promptdiff.suite.templates.sizes import numbers_in
 from promptdiff.suite.templates.template import Template, Variables
 
 _NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
@@ -48,8 +50,15 @@ def fill(template: Template, render: Render, variables: Variables, *, strict: bo
 def fill_prompt(prompt: Template, render: Render, variables: Variables, *, strict: bool) -> str:
     """A scenario's prompt is a user's words, whose JSON should not need its braces doubled."""
     if render.syntax == "format":
-        return _substitute(prompt, _EITHER_PLACEHOLDER, variables, strict=True)
-    return fill(prompt, render, variables, strict=strict)
+        text = _substitute(prompt, _EITHER_PLACEHOLDER, variables, strict=True)
+    else:
+        text = fill(prompt, render, variables, strict=strict)
+    if strict and variables.row and prompt.text.strip() and not text.strip():
+        raise Refusal(
+            f"the row leaves the message {prompt.text.strip()} empty. Fill in the cell, or delete "
+            'the row. To test an empty message, write a scenario with `prompt: ""`.'
+        )
+    return text
 
 
 def fill_cells(data: Any, row: Mapping[str, Any]) -> Any:
@@ -67,16 +76,21 @@ def _substitute(
     template: Template, pattern: re.Pattern[str], variables: Variables, *, strict: bool
 ) -> str:
     missing: list[str] = []
+    allowance = Allowance()
 
     def replacement(found: re.Match[str]) -> str:
         name = found[found.lastindex or 0]
         if name in variables:
-            return as_text(variables[name])
+            allowance.spend(characters=len(text := as_text(variables[name])))
+            return text
         if re.fullmatch(_NAME, name):
             missing.append(name)
         return found[0]
 
-    filled = pattern.sub(replacement, template.text)
+    try:
+        filled = pattern.sub(replacement, template.text)
+    except TooLarge as limit:
+        raise Refusal(f"{template.origin} expands past {limit}.") from None
     if strict and missing:
         raise variables.unbound(missing, template.origin)
     return filled
@@ -85,7 +99,7 @@ def _substitute(
 def _format_fields(template: Template) -> set[str]:
     advice = "Double the braces that are meant as text."
     try:
-        fields = [name for _, name, _, _ in Formatter().parse(template.text) if name is not None]
+        fields = _fields_in(template.text)
     except ValueError as error:
         raise Refusal(f"{template.origin} is not a format string: {error}. {advice}") from None
     for name in fields:
@@ -94,8 +108,24 @@ def _format_fields(template: Template) -> set[str]:
     return {re.split(r"[.\[]", name)[0] for name in fields}
 
 
+def _fields_in(text: str) -> list[str]:
+    """A specifier may hold fields of its own, as in `{name:{width}}`."""
+    fields = [(name, spec) for _, name, spec, _ in Formatter().parse(text) if name is not None]
+    inner = [name for _, spec in fields for _, name, _, _ in Formatter().parse(spec or "") if name]
+    return [name for name, _ in fields] + inner
+
+
 class _DataFormatter(Formatter):
     """Reads `{user.name}` as a key, so that no attribute of a Python object is ever reached."""
+
+    def __init__(self) -> None:
+        self._allowance = Allowance()
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        self._allowance.expect(numbers_in(format_spec))
+        text = format(value, format_spec)
+        self._allowance.spend(characters=len(text))
+        return text
 
     def get_field(self, field_name: str, args: Any, kwargs: Any) -> tuple[Any, str]:
         name, *steps = re.findall(r"[^.\[\]]+", field_name)
@@ -111,5 +141,7 @@ def _fill_format(template: Template, variables: Variables) -> str:
         raise variables.unbound(missing, template.origin)
     try:
         return _DataFormatter().vformat(template.text, (), {n: variables[n] for n in names})
-    except (LookupError, TypeError, ValueError) as error:
+    except TooLarge as limit:
+        raise Refusal(f"{template.origin} expands past {limit}. Check its widths.") from None
+    except (LookupError, TypeError, ValueError, OverflowError) as error:
         raise Refusal(f"{template.origin} cannot be formatted: {error!r}.") from None

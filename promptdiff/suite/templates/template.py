@@ -21,6 +21,7 @@ class Template:
     path: str | None = None
     frontmatter: str = ""
     includes: Mapping[str, "Template"] = field(default_factory=dict)
+    lines_above: int = 0  # in its file: frontmatter and blank lines
 
 
 class Variables:

@@ -3,8 +3,10 @@ import json
 import pytest
 
 from promptdiff.errors import Refusal
+from promptdiff.suite.bench.datasets import read_rows
 from tests.support.evaluations import job_of
 from tests.support.project import PROMPT, SUITE, scenario
+from tests.support.workbooks import workbook
 
 
 def scenarios_of(folder, name, content):
@@ -40,12 +42,54 @@ def test_a_file_as_it_is_really_saved_equals_a_clean_one(folder, name, content):
         ("c.csv", "ticket,want\n", "has no rows"),
         ("c.csv", "tikcet,want\na,b\n", 'Did you mean "tikcet"'),
         ("c.csv", "ticket,want\né,b\n".encode("cp1252"), r"not UTF-8 text \(line 2\)"),
+        ("c.csv", "ticket,want\na,b\n ,c\n", "leaves the message {{ticket}} empty"),
+        ("c.csv", "ticket,want\na,1\nTotal,7\n", 'line 3: "Total" looks like a total row'),
+        ("c.xlsx", "ticket,want\na,b\n", "cannot be read as a workbook"),
+        ("c.xlsx", workbook([["ticket"], ["a"], ["b", "c"]]), "c.xlsx, row 3"),
         ("c.jsonl", '{"ticket": "a"}\n[1]\n', "c.jsonl, line 2"),
     ],
 )
 def test_a_malformed_dataset_names_the_place(folder, name, content, message):
     with pytest.raises(Refusal, match=message):
         scenarios_of(folder, name, content)
+
+
+TABLE = [["ticket", "want"], ["é", 2], ["b", 0.1 + 0.2], ["c", True]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("c.csv", "Cases,\nMarch,\n,\nticket,want\né,2\nb,0.3\nc,TRUE\n"),
+        ("c.csv", "Cases, March\n\nticket;want\né;2\nb;0.3\nc;TRUE\n"),
+        ("c.csv", "ticket,want\né ,2\xa0\nb,0.3\t\n , \nc,TRUE\nTotal:,2.3\n"),
+        ("c.tsv", "Cases\r\nticket\twant\r\né\t2\r\nb\t0.3\r\nc\tTRUE".encode("utf-16")),
+        ("c.xlsx", workbook(TABLE)),
+        ("c.xlsx", workbook([], [["Cases"], [], *TABLE, [], ["Total", 3]], [["Notes"]])),
+    ],
+    ids=lambda value: repr(value)[:20],
+)
+def test_titles_padding_and_totals_are_no_part_of_the_rows(name, content):
+    rows = read_rows(content.encode() if isinstance(content, str) else content, name)
+    assert rows == [
+        {"ticket": "é", "want": "2"},
+        {"ticket": "b", "want": "0.3"},
+        {"ticket": "c", "want": "TRUE"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cells"),
+    [
+        ("c.csv", "ticket\nlate; lost\nslow; rude\n", ["late; lost", "slow; rude"]),
+        ("c.csv", ",ticket\na,b\nc,d\n", ["b", "d"]),
+        ("c.csv", 'ticket\n"  x\n  y\n"\n', ["  x\n  y\n"]),
+        ("c.csv", "ticket,want\na,b\nTotal,billing\n", ["a", "Total"]),
+        ("c.jsonl", '{"ticket": " a "}\n{}\n{"ticket": ""}\n', [" a "]),
+    ],
+)
+def test_a_case_is_not_taken_for_a_title_a_total_or_padding(name, content, cells):
+    assert [row["ticket"] for row in read_rows(content.encode(), name)] == cells
 
 
 def first_row(folder, name, content, own=None, **keys):
