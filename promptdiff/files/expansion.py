@@ -16,6 +16,7 @@ class Allowance:
     def __init__(self) -> None:
         self._characters = limits.EXPANSION_CHARACTERS
         self._steps = limits.EXPANSION_STEPS
+        self._spendings = 0
         # Processor time, so that a busy machine refuses nothing.
         self._deadline = time.thread_time() + limits.EXPANSION_SECONDS
 
@@ -30,11 +31,15 @@ class Allowance:
         self._steps -= steps
         if self._steps < 0:
             raise TooLarge(f"the limit of {limits.EXPANSION_STEPS:,} steps")
-        if time.thread_time() > self._deadline:
+        self._spendings += 1  # reading the clock costs more than most steps do
+        if self._spendings % 64 == 0 and time.thread_time() > self._deadline:
             raise TooLarge(f"the limit of {limits.EXPANSION_SECONDS} seconds")
 
     def spend_on(self, value: Any, times: int = 1) -> None:
         """Counts the value as if it were written out: a list that it holds twice counts twice."""
+        if isinstance(value, str):
+            self.spend(characters=len(value) * times)
+            return
         characters, steps, pending = 0, 0, [value]
         while pending and steps * times <= self._steps:
             item = pending.pop()

@@ -41,7 +41,7 @@ def csv_records(text: str, path: str) -> Iterator[Record]:
 
 
 def sheet_records(data: bytes, path: str) -> Iterator[Record]:
-    """Of the first visible sheet that holds anything."""
+    """Of the one visible sheet that holds anything."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
@@ -51,16 +51,22 @@ def sheet_records(data: bytes, path: str) -> Iterator[Record]:
             for sheet in workbook.sheets_metadata
             if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
         )
-        sheet = next((sheet for sheet in sheets if sheet.start), None)
+        filled = list(islice((sheet for sheet in sheets if sheet.start), 2))
     except CalamineError as error:
-        raise Refusal(f"{path} cannot be read as a workbook: {error}. Save it again.") from None
-    if sheet is None or sheet.start is None:
+        raise Refusal(f"{path} cannot be read as a workbook: {error}.") from None
+    if not filled:
         return iter(())
+    sheet, *others = filled
+    if others:
+        raise Refusal(
+            f'{path} has cells on the sheets "{sheet.name}" and "{others[0].name}". Hide or delete '
+            "all but the sheet with the cases."
+        )
     if sheet.height * sheet.width > limits.SHEET_CELLS:
         raise Refusal(f"{path} is over the limit of {limits.SHEET_CELLS:,} cells. Split it.")
     records = [
         Record(f"{path}, row {number}", [_as_typed(cell) for cell in cells])
-        for number, cells in enumerate(sheet.to_python(), sheet.start[0] + 1)
+        for number, cells in enumerate(sheet.to_python(), (sheet.start or (0, 0))[0] + 1)
         if any(str(cell).strip() for cell in cells)
     ]
     return iter(records[_title_rows(records[:_TITLE_ROWS]) :])

@@ -15,6 +15,7 @@ from jinja2.visitor import NodeTransformer
 from promptdiff.files.expansion import Allowance
 from promptdiff.suite.templates.sizes import size_of_power, size_of_product, size_of_result
 
+_STEPS_PER_CALL = 20  # a call takes about that much longer than a turn of a loop
 _allowance: ContextVar[Allowance] = ContextVar("allowance")
 
 
@@ -52,7 +53,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         if operator == "**":
             left_over.expect(size_of_power(left, right))
         elif operator == "%" and isinstance(left, str):
-            left_over.expect(size_of_result("format", left, [right]))
+            left_over.expect(size_of_result("%", left, [right]))
         elif operator == "*":
             left_over.expect(size_of_product(left, right))
             for value, times in ((left, right), (right, left)):
@@ -69,7 +70,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
                 arguments = (list(arguments[0]), *arguments[1:])
                 owner, operands = arguments[0], [owner]
             _allowance.get().expect(size_of_result(name, owner, operands))
-        _allowance.get().spend(steps=1)
+        _allowance.get().spend(steps=_STEPS_PER_CALL)
         return _counted(super().call(context, function, *arguments, **keywords))
 
 
@@ -87,6 +88,7 @@ def _counted_loop(items: Any) -> Any:
 
 def _bounded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     first = int(hasattr(function, "jinja_pass_arg"))  # Jinja passes its own state before the value
+    name = "%" if name == "format" else name  # which is what that filter does
 
     @wraps(function)
     def bounded(*arguments: Any, **keywords: Any) -> Any:
@@ -121,5 +123,5 @@ class _Counter(NodeTransformer):
 def _tick(node: nodes.Node) -> nodes.ExprStmt:
     """Checks the clock, even where nothing is printed or called."""
     return nodes.ExprStmt(
-        filtered(nodes.Const(None, lineno=node.lineno), "<value>"), lineno=node.lineno
+        filtered(nodes.Const("", lineno=node.lineno), "<value>"), lineno=node.lineno
     )

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence, Sized
+from string import Formatter
 from typing import Any
 
 # Their numbers are widths or counts.
 _PADDERS = ("center", "ljust", "rjust", "zfill", "batch", "slice", "to_bytes")
-_SPECIFIER = re.compile(r"%(?:\([^()]*\))?([-#+ \d.*]*)|\{[^{}:]*(:(?:[^{}]|\{[^{}]*\})*)?\}")
+_PERCENT_SPECIFIER = re.compile(r"%(?:%|(?:\([^()]*\))?([-#+ \d.*]*))")
 # Arithmetic on a number takes far longer than copying text of its length.
 _CHARACTERS_PER_BIT = 1000
 
@@ -37,7 +38,10 @@ def size_of_result(name: str, subject: Any, arguments: Sequence[Any]) -> int:
     if name == "replace" and len(arguments) > 1:
         return str(subject).count(str(arguments[0])) * len(str(arguments[1]))
     if name in ("format", "format_map"):
-        return _size_of_format(str(subject), arguments)
+        specifiers = [each for _, _, each, _ in Formatter().parse(subject) if each is not None]
+        return _size_of_format(specifiers, arguments)
+    if name == "%":
+        return _size_of_format(_PERCENT_SPECIFIER.findall(str(subject)), arguments)
     if name not in ("indent", "wordwrap", "expandtabs", "tojson", "translate", "urlize"):
         return 0
     text, added = str(subject), _longest_text(arguments)
@@ -48,8 +52,7 @@ def size_of_result(name: str, subject: Any, arguments: Sequence[Any]) -> int:
     return len(text) * max(added, _largest_number(arguments) if name == "tojson" else 0)
 
 
-def _size_of_format(text: str, arguments: Sequence[Any]) -> int:
-    specifiers = ["".join(groups) for groups in _SPECIFIER.findall(text)]
+def _size_of_format(specifiers: list[str], arguments: Sequence[Any]) -> int:
     size = sum(map(numbers_in, specifiers)) + len(specifiers) * _longest_text(arguments)
     computed_widths = sum("*" in each or "{" in each for each in specifiers)
     return size + (computed_widths and computed_widths * numbers_in(str(arguments)))

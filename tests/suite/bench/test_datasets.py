@@ -44,10 +44,12 @@ def test_a_file_as_it_is_really_saved_equals_a_clean_one(folder, name, content):
         ("c.csv", "ticket,want\né,b\n".encode("cp1252"), r"not UTF-8 text \(line 2\)"),
         ("c.csv", "ticket,want\na,b\n ,c\n", "leaves the message {{ticket}} empty"),
         ("c.csv", "ticket,want\na,1\nTotal,7\n", 'line 3: "Total" looks like a total row'),
+        ("c.xlsx", workbook([["Notes"]], [["ticket"], ["a"]]), 'sheets "S1" and "S2"'),
         ("c.xlsx", "ticket,want\na,b\n", "cannot be read as a workbook"),
         ("c.xlsx", workbook([["ticket"], ["a"], ["b", "c"]]), "c.xlsx, row 3"),
         ("c.jsonl", '{"ticket": "a"}\n[1]\n', "c.jsonl, line 2"),
     ],
+    ids=lambda value: repr(value)[:30],
 )
 def test_a_malformed_dataset_names_the_place(folder, name, content, message):
     with pytest.raises(Refusal, match=message):
@@ -65,7 +67,7 @@ TABLE = [["ticket", "want"], ["é", 2], ["b", 0.1 + 0.2], ["c", True]]
         ("c.csv", "ticket,want\né ,2\xa0\nb,0.3\t\n , \nc,TRUE\nTotal:,2.3\n"),
         ("c.tsv", "Cases\r\nticket\twant\r\né\t2\r\nb\t0.3\r\nc\tTRUE".encode("utf-16")),
         ("c.xlsx", workbook(TABLE)),
-        ("c.xlsx", workbook([], [["Cases"], [], *TABLE, [], ["Total", 3]], [["Notes"]])),
+        ("c.xlsx", workbook([], [["Cases"], [], *TABLE, [], ["Total", 3]])),
     ],
     ids=lambda value: repr(value)[:20],
 )
@@ -90,6 +92,11 @@ def test_titles_padding_and_totals_are_no_part_of_the_rows(name, content):
 )
 def test_a_case_is_not_taken_for_a_title_a_total_or_padding(name, content, cells):
     assert [row["ticket"] for row in read_rows(content.encode(), name)] == cells
+
+
+def test_a_sheet_with_a_cell_far_from_the_rest_is_refused():
+    with pytest.raises(Refusal, match="limit of 2,000,000 cells"):
+        read_rows(workbook([["a"] * 2000, *[[]] * 1000, ["b"]]), "c.xlsx")
 
 
 def first_row(folder, name, content, own=None, **keys):

@@ -96,6 +96,12 @@ def test_jinja_that_would_not_end_or_not_fit_is_refused(text, monkeypatch):
         filled(text, "jinja", a="x")
 
 
+def test_jinja_that_is_slow_in_few_steps_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "EXPANSION_SECONDS", 0)
+    with pytest.raises(Refusal, match="limit of 0 seconds"):
+        filled("{% for _ in range(999) if 'y' in a %}{% endfor %}", "jinja", a="x" * 9999)
+
+
 def test_a_macro_that_calls_itself_for_ever_is_refused():
     with pytest.raises(Refusal, match="without end"):
         filled("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "jinja")
@@ -117,7 +123,7 @@ def test_the_limits_change_nothing_that_jinja_renders():
     {% filter upper | indent(2) %}x\ny{% endfilter %}{% set t | trim %} t {% endset %}{{ t }}
     {{ d.values() | map("string") | join(", ") }} {{ "-".join(d) }} {{ d | tojson(indent=2) }}
     {{ "%05.1f" % 2.5 }} {{ "{:>4}".format(b) }} {{ missing | default("none") }}
-    {{ 2.55 | round(1) }}
+    {{ 2.55 | round(1) }} {{ '{"id": 1234567890, "n": %d}' % 1 }} {{ '{{a: 999999999}}'.format() }}
     {% autoescape true %}<b>{{ "<" ~ t }}</b>{% endautoescape %} {{ "a b" | replace(" ", "_") }}"""
     values = {"d": {"p": 1, "q": 0}, "tree": [1, [2, [3]]]}
     assert filled(text, "jinja", **values) == jinja2.Template(text).render(values)
