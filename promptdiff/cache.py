@@ -71,6 +71,7 @@ class CacheStats(Struct, rename="camel"):
 class Cache:
     def __init__(self, folder: Path | None) -> None:
         """With no folder, nothing outlasts the process."""
+        self.folder = folder
         self._path = folder / FILE_NAME if folder else None
         self._connection: sqlite3.Connection | None = None
         self._inode = 0

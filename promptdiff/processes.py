@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import secrets
 import signal
 import subprocess
@@ -16,8 +15,6 @@ from typing import NamedTuple
 
 GRACE_S = 2.0
 _PIPE_BYTES = 1 << 16
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
-_SHORTEST_SECRET = 12
 
 Sink = Callable[[bytes], None]
 
@@ -34,14 +31,6 @@ class Tail:
 
     def text(self) -> str:
         return self._data.decode(errors="replace").strip()
-
-
-def without_secrets(text: str, environment: Mapping[str, str]) -> str:
-    """Masks keys in a child's output, which is stored and shown, and may list its environment."""
-    for name, value in environment.items():
-        if len(value) >= _SHORTEST_SECRET and _SECRET_NAME.search(name):
-            text = text.replace(value, f"${name}")
-    return text
 
 
 async def run_process(

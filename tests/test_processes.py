@@ -8,7 +8,7 @@ import time
 import pytest
 
 from promptdiff import processes
-from promptdiff.processes import Tail, run_process, without_secrets
+from promptdiff.processes import Tail, run_process
 
 ENVIRONMENT = {"PATH": "/usr/bin:/bin"}
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="strays are found through /proc")
@@ -148,13 +148,3 @@ def test_a_tail_keeps_only_the_end_even_when_it_splits_a_character():
     tail(b"start ")
     tail("éabc".encode())
     assert tail.text() == "\ufffdabc"
-
-
-def test_secrets_are_replaced_by_their_names_and_other_values_stay():
-    environment = {
-        "MY_API_KEY": "0123456789abcdef",
-        "MAX_TOKENS": "12",
-        "HOME": "/a/long/home/path",
-    }
-    text = without_secrets("0123456789abcdef 12 /a/long/home/path", environment)
-    assert text == "$MY_API_KEY 12 /a/long/home/path"

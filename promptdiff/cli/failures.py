@@ -26,10 +26,10 @@ def explain(error: Exception) -> int:
 def _log_crash(error: Exception) -> str:
     import traceback
 
-    from promptdiff.processes import without_secrets
+    from promptdiff.masking import in_environment, masked
 
     log = log_folder() / "crash.log"
     log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     text = "".join(traceback.format_exception(error))
-    log.write_text(without_secrets(text, os.environ), errors="replace")
+    log.write_text(masked(text, in_environment(os.environ)), errors="replace")
     return str(log)

@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, get_args
 
 from msgspec.structs import replace
 
@@ -21,13 +21,13 @@ from promptdiff.report.formats import render
 from promptdiff.runners.registry import RUNNERS
 from promptdiff.suite.arm.arm import Arm
 from promptdiff.suite.bench.bench import Bench
-from promptdiff.suite.format.keys import Suite
+from promptdiff.suite.format.keys import Api, Suite
 from promptdiff.suite.format.loading import SuiteFile, read_suite
 
 RUNNER_NAMES = tuple(RUNNERS)
 _LONGEST_TIMEOUT_MS = 2**31
 _FLAGS_NAMED_AS_KEYS = (
-    *("model", "runner", "base_url", "api_key_env", "timeout_ms", "max_budget_usd"),
+    *("model", "runner", "base_url", "api", "api_key_env", "timeout_ms", "max_budget_usd"),
     *("delivery", "mode", "tools", "runs"),
 )
 
@@ -36,6 +36,7 @@ def add_model_flags(parser: Parser, *, required: bool) -> None:
     parser.value("--model", "MODEL", "the model's name", required=required)
     parser.value("--runner", None, "default: claude-p", choices=RUNNER_NAMES)
     parser.value("--base-url", "URL", "the endpoint of an HTTP runner")
+    parser.value("--api", None, "the openai runner's; default: chat", choices=get_args(Api))
     parser.value("--api-key-env", "NAME", "the variable that holds its key")
     parser.value("--timeout-ms", "MS", "for each call", type=whole_number(_LONGEST_TIMEOUT_MS))
     parser.value("--max-budget-usd", "X", "for each call", type=dollars)

@@ -18,6 +18,8 @@ class ModelCheck(Protocol):
     def api(self) -> str | None: ...
     @property
     def params(self) -> dict[str, Any]: ...
+    @property
+    def headers_id(self) -> str: ...
 
 
 class BaseCheck(Struct, frozen=True, omit_defaults=True):
@@ -86,6 +88,7 @@ class JudgeCheck(BaseCheck, frozen=True, tag="judge"):
     base_url: str | None = None
     api: str | None = None
     params: dict[str, Any] = {}
+    headers_id: str = ""  # a hash of the headers that have literal values
 
     def asks_model(self) -> ModelCheck:
         return self

@@ -8,12 +8,23 @@ from promptdiff.contracts.request import Message
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
-    """Token counts that do not overlap: `input` leaves out cache reads and writes."""
+    """What is billed. The first four count each token once: `input` leaves out the cache's."""
 
     input: int = 0
     output: int = 0
     cached_input: int = 0
     cache_write: int = 0
+    # Parts of those, which may have prices of their own.
+    cache_write_1h: int = 0
+    reasoning: int = 0
+    audio_input: int = 0
+    audio_output: int = 0
+    # The provider's own tools.
+    web_searches: int = 0
+    file_searches: int = 0
+    # How the provider says that it served the request.
+    service_tier: str = ""
+    speed: str = ""
 
 
 class ToolCall(Struct, frozen=True, omit_defaults=True):
@@ -29,12 +40,19 @@ class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
     skills_used: tuple[str, ...] = ()
     denied_tools: tuple[str, ...] = ()
     usage: Usage | None = None
-    cost_usd: float | None = None  # only from a runner that prices itself
+    cost_usd: float | None = None  # only where the provider reports it
     turns: int = 1
     models: tuple[str, ...] = ()  # as the provider names them, the main one first
     truncated: str | None = None  # names the cap that cut the reply short
     rejected: str | None = None  # why the provider refused it, if the prompt is the cause
     id: str = ""  # the provider's own, which a gateway that replays a reply repeats
-    # These two are not cached.
+    usages: tuple[Usage, ...] = ()  # of each request, if it took several; `usage` is their total
+    self_hosted: bool = False  # it came from a server that bills nothing, whatever the model's name
+    # The rest is not cached.
+    paused: bool = False  # the model has not finished, and goes on when `message` is sent back
     message: Message | None = None  # the turn to send back along with function results
     raw: Any = None
+
+    @property
+    def usage_by_request(self) -> tuple[Usage, ...]:
+        return self.usages or ((self.usage,) if self.usage else ())

@@ -8,6 +8,7 @@ from msgspec import Struct
 from promptdiff.contracts.folders import Mount
 
 Message = dict[str, Any]  # in the chat-completions shape, whichever runner it goes to
+ITEMS = "items"  # in a Message: items of the Responses API, which are sent in its place
 
 
 class Image(Struct, frozen=True, array_like=True):
@@ -46,6 +47,8 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     mounts: tuple[Mount, ...] = ()
     add_dirs: tuple[str, ...] = ()
     api: str | None = None  # None for the runner's usual one
+    headers_id: str = ""  # a hash of the headers that have literal values
+    optional_params: dict[str, Any] = {}  # left out if the model rejects them
 
 
 def last_user_text(messages: tuple[Message, ...]) -> str:

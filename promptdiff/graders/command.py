@@ -10,7 +10,8 @@ from promptdiff.errors import Refusal
 from promptdiff.graders.matching.quoting import one_line, quoted
 from promptdiff.graders.matching.reasoning import NO_ANSWER, answer_in
 from promptdiff.graders.protocol import Grade, GraderError, GradingContext
-from promptdiff.processes import Tail, run_process, without_secrets
+from promptdiff.masking import in_environment, masked
+from promptdiff.processes import Tail, run_process
 
 _DETAIL_CHARACTERS = 4_000
 _LARGEST_VARIABLE = 128 * 1024 - 2  # Linux's limit on one NAME=VALUE
@@ -52,7 +53,8 @@ class CommandGrader:
         if outcome is None:
             return Grade()
         expected = f"`{one_line(self._check.command)}` to exit {self._check.expect_exit_code}"
-        detail = without_secrets(tail.text(), context.environment)[-_DETAIL_CHARACTERS:]
+        secrets = in_environment(context.environment) | context.secrets
+        detail = masked(tail.text(), secrets)[-_DETAIL_CHARACTERS:]
         return Grade(failures=(f"expected {expected}, {outcome}",), detail=detail)
 
     async def _outcome(

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from promptdiff.contracts.reply import Reply
 from promptdiff.contracts.request import Message
+from promptdiff.masking import Secrets
 
 
 class Grade(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -39,6 +40,7 @@ class GradingContext:
     variables: Mapping[str, Any] = field(default_factory=dict)
     sandbox: Path | None = None  # set if the check has `runs_in_sandbox`
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    secrets: Secrets = field(default_factory=dict, repr=False)  # of the job's endpoints
 
 
 class Grader(Protocol):

@@ -40,6 +40,7 @@ Failure = Literal[
     "transient",  # worth another try: a timeout, a reset, a 5xx
     "throttled",  # worth another try, with fewer calls in flight
     "unreachable",  # no connection; worth another try, and the end of the job if it lasts
+    "rejected",  # the prompt is the cause, so the engine makes a failed sample of it
     "permanent",  # this request will not succeed
     "fatal",  # no request will: a wrong key, no quota, an unknown model
 ]
@@ -53,11 +54,13 @@ class RunnerError(Exception):
         *,
         retry_after_s: float | None = None,
         cost_usd: float = 0.0,
+        output: str = "",  # what the model wrote, if the provider rejected it and says so
     ) -> None:
         super().__init__(message)
         self.failure = failure
         self.retry_after_s = retry_after_s
         self.cost_usd = cost_usd
+        self.output = output
 
 
 class Runner(Protocol):

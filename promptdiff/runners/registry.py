@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
+    from promptdiff.masking import Secrets
     from promptdiff.runners.protocol import Runner
 
 
@@ -27,7 +28,8 @@ class RunnerKind(NamedTuple):
     functions: bool = False
     conversations: bool = False
     request_params: bool = False
-    judge_params: Mapping[str, Any] = {}  # the settings that keep a judge's verdicts steady
+    apis: tuple[str, ...] = ()  # what `api` may name, besides the runner's usual one
+    judge_params: Mapping[str, Any] = {}  # to steady a judge's verdicts, if its model takes them
 
     # How it is reached.
     takes_endpoint: bool = False  # `baseUrl`, `apiKeyEnv` and `headers` apply to it
@@ -44,6 +46,23 @@ class RunnerKind(NamedTuple):
         module = import_module(f"promptdiff.runners.{self.module}")
         runner: Runner = getattr(module, self.class_name)()
         return runner
+
+    def api_for(self, named: str | None) -> str | None:
+        """None for its usual one. Arms share `api`, so it may be meant for the other's runner."""
+        return named if named in self.apis else None
+
+    def secrets(
+        self,
+        environment: Mapping[str, str],
+        base_url: str | None,
+        api_key_env: str | None,
+        headers: Mapping[str, str],
+    ) -> "Secrets":
+        """Those that these keys of a suite bring in, with the runner's defaults for the rest."""
+        from promptdiff.masking import of_endpoint
+
+        url = base_url or environment.get(self.url_variable or "")
+        return of_endpoint(environment, url, api_key_env or self.key_variable, headers)
 
     def is_installed(self) -> bool:
         return self.library is None or find_spec(self.library) is not None
@@ -65,7 +84,8 @@ RUNNERS = {
     "openai": RunnerKind(
         "http.openai",
         "OpenAIRunner",
-        usual_model="gpt-4o-mini",
+        usual_model="gpt-6-luna",
+        apis=("responses",),
         judge_params={"temperature": 0},
         key_variable="OPENAI_API_KEY",
         url_variable="OPENAI_BASE_URL",
@@ -75,7 +95,7 @@ RUNNERS = {
     "anthropic": RunnerKind(  # no judge_params: newer Claude models reject a temperature
         "http.anthropic",
         "AnthropicRunner",
-        usual_model="claude-haiku-4-5",
+        usual_model="claude-haiku-5-5",
         key_variable="ANTHROPIC_API_KEY",
         url_variable="ANTHROPIC_BASE_URL",
         set_up_by=("ANTHROPIC_API_KEY",),

@@ -16,6 +16,7 @@ class Model(NamedTuple):
     runner: str
     name: str
     base_url: str | None = None
+    guessed: bool = False
 
 
 def prompt_suite(prompt: str, template: Template, model: Model) -> str:
@@ -68,7 +69,8 @@ def _plain_scenario(prompt: str) -> list[str]:
 
 
 def _model_lines(model: Model) -> list[str]:
-    lines = [f"runner: {model.runner}", f"model: {_scalar(model.name)}  # the one production uses"]
+    remark = "  # a guess: name the one that production uses" if model.guessed else ""
+    lines = [f"runner: {model.runner}", f"model: {_scalar(model.name)}{remark}"]
     lines += [f"baseUrl: {_scalar(model.base_url)}"] if model.base_url else []
     if model.runner == "local":
         lines += ["requestParams: {max_tokens: 32}", "gate: {p95_latency_ms: false}  # CPU timing"]

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 import msgspec
 
@@ -61,7 +60,10 @@ def calibration_job(judge: JudgeCheck, fixtures: list[Fixture], transport: Trans
                 base_url=judge.base_url,
                 system="instructions",
                 messages=({"role": "user", "content": judged_text(_text(str(file)))},),
-                params=dict(RUNNERS[judge.runner].judge_params),
+                params=judge.params,
+                optional_params=dict(RUNNERS[judge.runner].judge_params),
+                api=judge.api,
+                headers_id=judge.headers_id,
             ),
         )
         for label, file in fixtures
@@ -80,12 +82,14 @@ def trial_of(judge: JudgeCheck, fixtures: list[Fixture], result: Result, ran_at:
         raise Unfinished(f"{result.errors[0]}\nNo record was written.")
     verdicts, misses = [], []
     for (expected, _), found in zip(fixtures, result.scenarios, strict=True):
-        verdict = read_verdict(found.proposed.outputs[0].text)
+        output = found.proposed.outputs[0]
+        verdict = read_verdict(output.text) if output.passed else None
         verdicts.append(
             FixtureVerdict(found.name, expected, verdict.verdict if verdict else "invalid")
         )
         if verdicts[-1].got != expected:
-            reason = f" ({' '.join(verdict.reason.split())})" if verdict and verdict.reason else ""
+            said = verdict.reason if verdict else " ".join(output.failures)
+            reason = f" ({' '.join(said.split())})" if said else ""
             misses.append(f"{found.name}: expected {expected}, got {verdicts[-1].got}{reason}")
     totals = [sum(each.expected == label for each in verdicts) for label in LABELS]
     hits = [sum(each.expected == each.got == label for each in verdicts) for label in LABELS]
@@ -93,7 +97,7 @@ def trial_of(judge: JudgeCheck, fixtures: list[Fixture], result: Result, ran_at:
         rubric_sha256=calibration.rubric_sha256(judge.rubric),
         model=judge.model,
         runner=judge.runner,
-        base_url=_without_credentials(judge.base_url) if judge.base_url else msgspec.UNSET,
+        base_url=calibration.recorded_url(judge.base_url) if judge.base_url else msgspec.UNSET,
         ran_at=ran_at,
         fixtures=ByClass(*totals),
         accuracy=ByClass(*(hit / total for hit, total in zip(hits, totals, strict=True))),
@@ -104,9 +108,3 @@ def trial_of(judge: JudgeCheck, fixtures: list[Fixture], result: Result, ran_at:
 
 def _text(path: str) -> str:
     return decode(DiskSource().read(path), path)
-
-
-def _without_credentials(url: str) -> str:
-    """The record gets committed, and a key can hide before the host or in the query."""
-    parts = urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()

@@ -1,4 +1,4 @@
-"""A scripted model endpoint on loopback, speaking chat completions and the Messages API."""
+"""A scripted model endpoint on loopback, speaking chat completions, Responses and Messages."""
 
 import contextlib
 import itertools
@@ -7,6 +7,7 @@ import socket
 import socketserver
 import struct
 import threading
+import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -15,6 +16,7 @@ from urllib.parse import urlsplit
 
 PHRASES = {status.value: status.phrase for status in HTTPStatus}
 STOP_REASONS = {"stop": "end_turn", "length": "max_tokens", "tool_calls": "tool_use"}
+INCOMPLETE = {"length": "max_output_tokens"}
 
 
 @dataclass
@@ -29,6 +31,9 @@ class Answer:
     usage: tuple[int, int] | dict | None = (10, 5)
     model: str | None = None  # the request's by default
     finish_reason: str | None = None
+    id: str | None = None  # a new one for each reply by default
+    reasoning: str | None = None
+    extra: dict = field(default_factory=dict)  # more keys at the top of the reply
     reset: bool = False
     drip: float = 0.0  # seconds between the bytes of the body
 
@@ -58,8 +63,9 @@ class Request:
 
     @property
     def system(self):
-        if "system" in self.body:
-            return _text(self.body["system"])
+        for key in ("system", "instructions"):
+            if key in self.body:
+                return _text(self.body[key])
         return "\n\n".join(self._texts("system"))
 
     @property
@@ -68,13 +74,14 @@ class Request:
         return next((text for text in reversed(self._texts("user")) if text), "")
 
     def _texts(self, role):
-        return [_text(turn["content"]) for turn in self.body["messages"] if turn["role"] == role]
+        turns = self.body["messages" if "messages" in self.body else "input"]
+        return [_text(turn["content"]) for turn in turns if turn.get("role") == role]
 
 
 def _text(content):
     if isinstance(content, str):
         return content
-    return "".join(part["text"] for part in content if part["type"] == "text")
+    return "".join(part["text"] for part in content if part["type"] in ("text", "input_text"))
 
 
 class Endpoint:
@@ -183,10 +190,11 @@ class Endpoint:
             message = answer.content or PHRASES.get(answer.status, "Error")
             body = {"type": "error", "error": {"type": "scripted_error", "message": message}}
         elif body is None:
-            shape = _message if urlsplit(request.path).path.endswith("/messages") else _completion
+            shape = SHAPES.get(urlsplit(request.path).path.rpartition("/")[2], _completion)
             calls = [(f"call_{next(self._ids)}", *call) for call in answer.tool_calls]
             reason = answer.finish_reason or ("tool_calls" if calls else "stop")
             body = shape(answer, calls, reason) | {"model": answer.model or request.body["model"]}
+            body |= {"id": answer.id or f"reply_{uuid.uuid4().hex}", **answer.extra}
         if not isinstance(body, str | bytes):
             body = json.dumps(body)
         return body.encode() if isinstance(body, str) else body
@@ -217,25 +225,67 @@ def _read(stream):
 
 def _completion(answer, calls, reason):
     message = {"role": "assistant", "content": answer.content}
+    if answer.reasoning is not None:
+        message["reasoning_content"] = answer.reasoning
     if calls:
         message["tool_calls"] = [
             {
                 "id": call_id,
                 "type": "function",
-                "function": {
-                    "name": name,
-                    "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments),
-                },
+                "function": {"name": name, "arguments": _as_text(arguments)},
             }
             for call_id, name, arguments in calls
         ]
     choice = {"index": 0, "message": message, "finish_reason": reason}
-    usage = _usage(answer, "prompt_tokens", "completion_tokens")
-    return {"object": "chat.completion", "choices": [choice], **usage}
+    usage = _usage(
+        answer, lambda i, o: {"prompt_tokens": i, "completion_tokens": o, "total_tokens": i + o}
+    )
+    return {"object": "chat.completion", "created": 0, "choices": [choice], **usage}
+
+
+def _response(answer, calls, reason):
+    items = []
+    if answer.reasoning is not None:
+        items += [{"type": "reasoning", "summary": [], "encrypted_content": answer.reasoning}]
+    if answer.content is not None:
+        text = {"type": "output_text", "text": answer.content, "annotations": []}
+        items += [
+            {"type": "message", "role": "assistant", "status": "completed", "content": [text]}
+        ]
+    items += [
+        {"type": "function_call", "call_id": call_id, "name": name, "arguments": _as_text(given)}
+        for call_id, name, given in calls
+    ]
+    whole = reason in ("stop", "tool_calls")
+    return {
+        "object": "response",
+        "created_at": 0,
+        "status": "completed" if whole else "incomplete",
+        "error": None,
+        "incomplete_details": None if whole else {"reason": INCOMPLETE.get(reason, reason)},
+        "output": [{"id": f"item_{uuid.uuid4().hex}", **item} for item in items],
+        "parallel_tool_calls": True,
+        "tool_choice": "auto",
+        "tools": [],
+        **_usage(answer, _response_counts),
+    }
+
+
+def _response_counts(read, written):
+    return {
+        "input_tokens": read,
+        "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+        "output_tokens": written,
+        "output_tokens_details": {"reasoning_tokens": 0},
+        "total_tokens": read + written,
+    }
 
 
 def _message(answer, calls, reason):
-    blocks = [{"type": "text", "text": answer.content}] if answer.content else []
+    blocks = []
+    if answer.reasoning is not None:
+        blocks += [{"type": "thinking", "thinking": answer.reasoning, "signature": "signed"}]
+    blocks += [{"type": "text", "text": answer.content}] if answer.content else []
     blocks += [
         {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
         for call_id, name, arguments in calls
@@ -245,13 +295,18 @@ def _message(answer, calls, reason):
         "role": "assistant",
         "content": blocks,
         "stop_reason": STOP_REASONS.get(reason, reason),
-        **_usage(answer, "input_tokens", "output_tokens"),
+        **_usage(answer, lambda i, o: {"input_tokens": i, "output_tokens": o}),
     }
 
 
-def _usage(answer, *names):
+SHAPES = {"responses": _response, "messages": _message}
+
+
+def _as_text(arguments):
+    return arguments if isinstance(arguments, str) else json.dumps(arguments)
+
+
+def _usage(answer, counts):
     if answer.usage is None:
         return {}
-    if isinstance(answer.usage, dict):
-        return {"usage": answer.usage}
-    return {"usage": dict(zip(names, answer.usage, strict=True))}
+    return {"usage": answer.usage if isinstance(answer.usage, dict) else counts(*answer.usage)}

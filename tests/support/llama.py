@@ -13,6 +13,21 @@ import numpy as np
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 START_SECONDS = 120
+# The model's own template has no functions. From this one the server learns how a call is written,
+# and holds the model to that when a call is required.
+TEMPLATE = """\
+{%- if tools %}<|im_start|>system
+Functions: {{ tools | tojson }}<|im_end|>
+{% endif %}
+{%- for message in messages %}<|im_start|>{{ message.role }}
+{{ message.content or "" }}
+{%- for call in message.tool_calls or [] %}<tool_call>
+{"name": "{{ call.function.name }}", "arguments": {{ call.function.arguments | tojson }}}
+</tool_call>
+{%- endfor %}<|im_end|>
+{% endfor %}
+{%- if add_generation_prompt %}<|im_start|>assistant
+{% endif %}"""
 
 
 def write_gguf(file):
@@ -77,6 +92,7 @@ def llama_server(model_file, *, key, context):
         port = probe.getsockname()[1]
     options = f"--host 127.0.0.1 --port {port} --ctx-size {context} --parallel 1 --threads 1"
     command = [program, "--model", model_file, "--api-key", key, *options.split()]
+    command += ["--jinja", "--chat-template", TEMPLATE]
     log = model_file.with_suffix(".log")
     with (
         log.open("wb") as output,

@@ -26,7 +26,7 @@ def add_arguments(parser: Parser) -> None:
     what = "a prompt file, FILE#SELECTOR, a skill, or a CLAUDE.md or AGENTS.md"
     parser.add_argument("prompts", nargs="+", metavar="PROMPT", help=what)
     parser.value("--runner", None, "default: what this machine has", choices=RUNNER_NAMES)
-    parser.value("--model", "MODEL", "default: a cheap one")
+    parser.value("--model", "MODEL", "the one that production uses; default: a guess")
     parser.value("--base-url", "URL", "the endpoint of an HTTP runner")
 
 
@@ -40,6 +40,8 @@ def run(arguments: Namespace) -> int:
     for path, text in suites.items():
         path.write_text(text, "utf-8")
         say(f"Wrote {path}")
+    if not arguments.model:
+        say("Its `model` is a guess. Change it to the one that production uses.")
     if not (arguments.runner or arguments.base_url or _available_runner()):
         say("No key or model was found here. Set OPENAI_API_KEY, or change `runner` in the suite.")
     first = shlex.quote(str(next(iter(suites))))
@@ -80,7 +82,8 @@ def _suite_for(written: str, arguments: Namespace) -> tuple[Path, str]:
 
 def _model(arguments: Namespace, usual_runner: str) -> Model:
     runner = arguments.runner or usual_runner
-    return Model(runner, arguments.model or RUNNERS[runner].usual_model, arguments.base_url)
+    name = arguments.model or RUNNERS[runner].usual_model
+    return Model(runner, name, arguments.base_url, guessed=not arguments.model)
 
 
 def _available_runner() -> str | None:

@@ -30,6 +30,7 @@ def add_arguments(parser: Parser) -> None:
         "--var", name="NAME=VALUE", help="bind a placeholder to text or a file", type=assignment
     )
     parser.value("--price", "IN,OUT", "USD per million tokens", type=_price)
+    parser.value("--max-total-usd", "X", "for all calls together", type=dollars)
     parser.switch("--clean-sandbox", help="remove the sandbox, also in artifact mode")
 
 
@@ -59,7 +60,8 @@ def run(arguments: Namespace) -> int:
         kinds={"run": "compare"},
         environment=os.environ,
     )
-    (result,) = Evaluator(daemon=False, cache_folder=None)([job])
+    evaluator = Evaluator(daemon=False, cache_folder=None, max_total_usd=arguments.max_total_usd)
+    (result,) = evaluator([job])
     if result.errors:
         raise Unfinished(result.errors[0])
     _print(result)
@@ -69,6 +71,8 @@ def run(arguments: Namespace) -> int:
 def _print(result: Result) -> None:
     arm = result.scenarios[0].proposed
     (output,) = arm.outputs
+    if output.failures:  # with no grader, only the provider can have failed it
+        raise Unfinished(f"There is no answer: {output.failures[0]}")
     for warning in result.warnings:
         tell(f"warning: {warning}")
     facts = {

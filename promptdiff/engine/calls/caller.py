@@ -1,29 +1,30 @@
-"""Gets a request answered: queues, retries, budgets, and turns that return function results."""
+"""Gets a request answered: queues, retries and budgets."""
 
 import asyncio
 import random
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import msgspec
 
 from promptdiff.contracts.job import Transport
 from promptdiff.contracts.order import Progress
-from promptdiff.contracts.reply import Reply, Usage
-from promptdiff.contracts.request import as_text
+from promptdiff.contracts.reply import Reply
 from promptdiff.engine.calls.budget import Budget
 from promptdiff.engine.calls.cancellation import Cancellation
+from promptdiff.engine.calls.conversation import converse
 from promptdiff.engine.calls.resources import Resources
 from promptdiff.engine.calls.routes import Route
+from promptdiff.masking import SHORTEST_IN_ANSWERS, Secrets, masked
+from promptdiff.runners.messages import parse_arguments
 from promptdiff.runners.protocol import Call, RunnerError
 
-USUAL_MAX_TURNS = 5
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.5, 8.0
 LONGEST_RETRY_AFTER_S = 120.0
 FREE_RETRIES = 10
 MOST_FAILURES_IN_A_ROW = 20
-_SHORTEST_SECRET = 12  # masked in an answer; a short key such as "ollama" is also a word
 
 
 class Caller:
@@ -45,47 +46,48 @@ class Caller:
         self._cancellation = cancellation
         self._progress = progress
         self._failure_streak = 0
+        self._charged: set[Route] = set()  # a route with no price may still report costs
 
     async def answer(self, route: Route, call: Call, tool_results: Mapping[str, Any]) -> Reply:
-        """Raises RunnerError, or Halted."""
+        """Raises RunnerError, or Cancelled."""
         if route.lacking:
             self._cancellation.stop(route.lacking)
         call = replace(
             call,
             base_url=route.endpoint.url if route.kind.takes_endpoint else None,
-            params={**call.optional_params, **call.params},
+            optional_params={**route.optional_params, **call.optional_params},
             timeout_ms=self._transport.timeout_ms,
             max_budget_usd=self._transport.max_budget_usd,
             api_key=route.api_key,
             headers=route.headers,
         )
         try:
-            reply = await self._converse(route, call, tool_results)
+            reply = await converse(partial(self._send, route), call, tool_results)
         except RunnerError as error:
-            error.args = (_redacted(str(error), route, 4),)
+            error.args = (masked(str(error), route.secrets),)
             self._note_failure(error)
             raise
         self._failure_streak = 0
-        reply = msgspec.structs.replace(reply, message=None, raw=None)
-        if route.secrets:
-            text = _redacted(msgspec.json.encode(reply).decode(), route, _SHORTEST_SECRET)
-            reply = msgspec.json.decode(text, type=Reply)
-        return reply
+        return _for_storing(reply, route.secrets)
 
-    async def _converse(self, route: Route, call: Call, results: Mapping[str, Any]) -> Reply:
-        reply = last = await self._with_retries(route, call)
-        max_turns = call.max_turns or USUAL_MAX_TURNS
-        while last.message and last.tool_calls and all(c.name in results for c in last.tool_calls):
-            if reply.turns >= max_turns:
-                return msgspec.structs.replace(reply, truncated=f"maxTurns ({max_turns})")
-            returned = [
-                {"role": "tool", "tool_call_id": made.id, "content": as_text(results[made.name])}
-                for made in last.tool_calls
-            ]
-            call = replace(call, messages=[*call.messages, last.message, *returned])
-            last = await self._with_retries(route, call)
-            reply = _joined(reply, last)
-        return reply
+    async def _send(self, route: Route, call: Call) -> Reply:
+        """Sends it again without an optional setting that the model's error names."""
+        unsupported = self._resources.unsupported[route.endpoint, route.model]
+        while True:
+            optional = {
+                name: value
+                for name, value in call.optional_params.items()
+                if name not in unsupported and name not in call.params
+            }
+            try:
+                return await self._with_retries(
+                    route, replace(call, params={**optional, **call.params})
+                )
+            except RunnerError as error:
+                named = {name for name in optional if name in str(error).lower()}
+                if not named or error.failure not in ("permanent", "fatal"):
+                    raise
+                unsupported |= named
 
     async def _with_retries(self, route: Route, call: Call) -> Reply:
         retries = self._transport.retries if route.kind.retried else 0
@@ -107,27 +109,35 @@ class Caller:
 
     async def _attempt(self, route: Route, call: Call) -> Reply:
         throttle = self._resources.throttle(route.endpoint)
-        async with throttle.slot(route.concurrency, self._cancellation) as epoch:
-            if self._budget.exhausted and not route.free:
+        rate = self._transport.requests_per_minute
+        async with throttle.slot(route.concurrency, rate, self._cancellation) as epoch:
+            if self._budget.exhausted and (not route.free or route in self._charged):
                 self._cancellation.stop(self._budget.complaint())
             try:
                 async with self._cancellation.watching(in_flight=True):
                     reply = await self._resources.runner(route.endpoint.runner).call(call)
             except RunnerError as error:
-                self._spend(error.cost_usd)
                 if error.failure == "throttled":
                     throttle.slow_down(epoch)
-                raise
+                if error.failure != "rejected":
+                    self._spend(route, error.cost_usd)
+                    raise
+                reply = Reply(
+                    output=error.output,
+                    latency_ms=0,
+                    cost_usd=error.cost_usd or None,
+                    rejected=str(error),
+                )
             throttle.speed_up()
             self.calls += 1
-            self._spend(cost := route.cost(reply))
-        if route.needs_usage and reply.usage is None:
+            self._spend(route, cost := route.cost(reply))
+        if route.needs_usage and not (reply.usage or reply.rejected) and reply.cost_usd is None:
             raise RunnerError(
                 f"The reply from {route.model} has no `usage`, so it cannot be priced. "
                 "Remove its `pricing`, and set gate: {cost_per_run: false}.",
                 "fatal",
             )
-        if route.tariff and cost > call.max_budget_usd:
+        if route.kind.billing == "tokens" and cost > call.max_budget_usd:
             # Stop the job: its other calls would also be paid for, and then rejected.
             cap = f"the maxBudgetUsd of ${call.max_budget_usd:g}"
             self._cancellation.stop(
@@ -136,12 +146,13 @@ class Caller:
             raise RunnerError(message, "permanent")
         return reply
 
-    def _spend(self, usd: float) -> None:
+    def _spend(self, route: Route, usd: float) -> None:
         if usd:
+            self._charged.add(route)
             self.cost_usd += usd
             self._budget.spent_usd += usd
             self._progress.cost_usd += usd
-            self._resources.cache.record_spend(usd)
+            self._resources.record_spend(usd)
 
     def _note_failure(self, error: RunnerError) -> None:
         self._failure_streak += 1
@@ -165,23 +176,25 @@ def _pause(error: RunnerError, attempts: int) -> float:
     return min(doubled, LONGEST_PAUSE_S) * random.uniform(0.5, 1)
 
 
-def _joined(earlier: Reply, last: Reply) -> Reply:
-    usage = None
-    if earlier.usage and last.usage:
-        counts = zip(*map(msgspec.structs.astuple, (earlier.usage, last.usage)), strict=True)
-        usage = Usage(*map(sum, counts))
+def _for_storing(reply: Reply, secrets: Secrets) -> Reply:
     return msgspec.structs.replace(
-        last,
-        latency_ms=earlier.latency_ms + last.latency_ms,
-        tool_calls=earlier.tool_calls + last.tool_calls,
-        usage=usage,
-        turns=earlier.turns + 1,
-        truncated=earlier.truncated or last.truncated,
+        reply,
+        output=_masked_answer(reply.output, secrets),
+        tool_calls=tuple(
+            msgspec.structs.replace(made, arguments=_masked_answer(made.arguments, secrets))
+            for made in reply.tool_calls
+        ),
+        rejected=reply.rejected and masked(reply.rejected, secrets),
+        paused=False,
+        message=None,
+        raw=None,
     )
 
 
-def _redacted(text: str, route: Route, shortest: int) -> str:
-    for secret in route.secrets:
-        if len(secret) >= shortest:
-            text = text.replace(secret, "[redacted]")
-    return text
+def _masked_answer(value: Any, secrets: Secrets) -> Any:
+    if isinstance(value, str):
+        return masked(value, secrets, SHORTEST_IN_ANSWERS)
+    text = msgspec.json.encode(value).decode()
+    if (shown := _masked_answer(text, secrets)) == text:
+        return value
+    return parse_arguments(shown)

@@ -1,21 +1,22 @@
 """Where each of a job's calls goes, with which credentials, and at what price."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
-from urllib.parse import parse_qsl, urlsplit
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from promptdiff.contracts.checks import ModelCheck
+from promptdiff.contracts.headers import headers_id
 from promptdiff.contracts.job import Access, Job, Role
 from promptdiff.contracts.order import Order
 from promptdiff.contracts.reply import Reply
 from promptdiff.contracts.request import Request
-from promptdiff.engine.calls.pricing import Tariff, is_local, known_tariff, listed_tariff
+from promptdiff.engine.calls.access import access_for
+from promptdiff.engine.calls.pricing import Tariff, known_tariff, listed_tariff, needs_no_price
 from promptdiff.errors import Refusal
+from promptdiff.masking import VARIABLE, Secrets
 from promptdiff.runners.registry import RUNNERS, RunnerKind
-
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 class Endpoint(NamedTuple):
@@ -30,21 +31,29 @@ class Route:
     model: str
     concurrency: int
     tariff: Tariff | None = None
+    listed: bool = False  # the tariff is from the suite's `pricing`
     needs_usage: bool = False
+    optional_params: Mapping[str, Any] = field(default_factory=dict)
     lacking: str = ""  # which key is not set; that is an error only once a call is needed
     api_key: str | None = field(default=None, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-    secrets: tuple[str, ...] = field(default=(), repr=False)
+    headers_id: str = ""
+    secrets: Secrets = field(default_factory=dict, repr=False)  # all of the job's
 
     @property
     def free(self) -> bool:
         return self.tariff is None and self.kind.billing != "reported"
 
     def cost(self, reply: Reply) -> float:
-        """Always at today's prices, so that a price change does not look like a regression."""
-        if self.tariff and reply.usage:
-            return self.tariff(reply.usage)
-        return reply.cost_usd or 0.0
+        """At this job's prices, also for a cached reply, so that a new price is no regression.
+
+        Each request is priced alone, since a price may depend on the request's size.
+        """
+        if reply.cost_usd is not None:
+            return reply.cost_usd
+        if self.tariff is None or (reply.self_hosted and not self.listed):
+            return 0.0
+        return sum(map(self.tariff, reply.usage_by_request), 0.0)
 
 
 class Routes:
@@ -52,20 +61,33 @@ class Routes:
 
     def __init__(self, job: Job, order: Order) -> None:
         self.warnings: dict[str, None] = {}
+        self.secrets: Secrets = {}
+        for access in job.transport.access:
+            self.secrets |= RUNNERS[access.runner].secrets(
+                order.environment, access.base_url, access.api_key_env, access.headers
+            )
+        self._moment = datetime.now(UTC)  # some prices change with the hour
         self._job = job
         self._order = order
-        self._routes: dict[tuple[str, str | None, str, Role | None], Route] = {}
+        self._routes: dict[tuple[str | None, ...], Route] = {}
 
     def all(self) -> list[Route]:
         return list(self._routes.values())
 
     def of(self, target: Request | ModelCheck, role: Role) -> Route:
-        key = (target.runner, target.base_url, target.model, self._access(target, role).role)
+        access = access_for(target, role, self._job.transport.access)
+        key = (
+            target.runner,
+            target.base_url,
+            target.model,
+            access.role,
+            headers_id(access.headers),
+        )
         if key not in self._routes:
-            self._routes[key] = self._route(target, role)
+            self._routes[key] = self._route(target, role, access)
         return self._routes[key]
 
-    def _route(self, target: Request | ModelCheck, role: Role) -> Route:
+    def _route(self, target: Request | ModelCheck, role: Role, access: Access) -> Route:
         kind, environment = RUNNERS[target.runner], self._order.environment
         url = target.base_url or environment.get(kind.url_variable or "") or None
         endpoint = Endpoint(target.runner, url and url.strip().rstrip("/"))
@@ -82,45 +104,37 @@ class Routes:
             model=target.model,
             concurrency=concurrency,
             tariff=tariff,
+            listed=target.model in (self._job.transport.pricing or ()),
             needs_usage=needs_usage,
+            optional_params=target.optional_params if isinstance(target, Request) else {},
+            secrets=self.secrets,
         )
-        return (
-            self._with_access(route, self._access(target, role)) if kind.takes_endpoint else route
-        )
+        # A judge may have an endpoint of its own and no access listed for it.
+        self.secrets |= kind.secrets(environment, target.base_url, access.api_key_env, {})
+        return self._with_access(route, access) if kind.takes_endpoint else route
 
     def _with_access(self, route: Route, access: Access) -> Route:
         kind, url, environment = route.kind, route.endpoint.url, self._order.environment
         key_variable = access.api_key_env or kind.key_variable or ""
         key = environment.get(key_variable, "").strip()
-        used = [name for value in access.headers.values() for name in _VARIABLE.findall(value)]
+        used = [name for value in access.headers.values() for name in VARIABLE.findall(value)]
         unset = {name: "`headers` needs it" for name in used if name not in environment}
         if not key and (access.api_key_env or not (url or access.headers)):
             unset[key_variable] = f"it should hold the key for {route.model}"
         lacking = [
             f"The environment variable {name} is not set: {why}." for name, why in unset.items()
         ]
-        secrets = [key, *(environment.get(name, "").strip() for name in used), *_in_url(url or "")]
         headers = {
-            name: _VARIABLE.sub(lambda found: environment.get(found[1], "").strip(), value)
+            name: VARIABLE.sub(lambda found: environment.get(found[1], "").strip(), value)
             for name, value in access.headers.items()
         }
         return replace(
             route,
             api_key=key or None,
             headers=headers,
-            secrets=tuple(filter(None, secrets)),
+            headers_id=headers_id(access.headers),
             lacking=" ".join(lacking),
         )
-
-    def _access(self, target: Request | ModelCheck, role: Role) -> Access:
-        here = (target.runner, target.base_url)
-        matching = [
-            access
-            for access in self._job.transport.access
-            if (access.runner, access.base_url) == here
-        ]
-        own = [access for access in matching if access.role == role]
-        return next(iter(own or matching), Access(runner=target.runner))
 
     def _tariff(self, model: str, endpoint: Endpoint, role: Role) -> tuple[Tariff | None, bool]:
         """The tariff, and whether a reply with no token counts is an error."""
@@ -133,9 +147,9 @@ class Routes:
             raise Refusal(f"`pricing` has no entry for {model}. Add it: {example}.")
         policy = job.policy.tolerances if job.policy and gated and role != "judge" else ()
         judged = any(rule.metric == "cost_per_run" for rule in policy)
-        if gated and (tariff := known_tariff(model, endpoint.url)):
+        if tariff := known_tariff(model, endpoint.url, self._moment):
             return tariff, judged
-        if not is_local(endpoint.url):
+        if not needs_no_price(endpoint.url):
             if judged:
                 raise Refusal(
                     f"No price is known for {model}, so its cost cannot be gated. "
@@ -143,15 +157,6 @@ class Routes:
                 )
             self.warnings[f"{model} has no price, so it counts as $0 and no budget holds."] = None
         return None, False
-
-
-def _in_url(url: str) -> list[str]:
-    parts = urlsplit(url)
-    named = parse_qsl(parts.query)
-    return [
-        parts.password or "",
-        *(v for name, v in named if re.search("(?i)key|token|sig|code", name)),
-    ]
 
 
 def _check_url(url: str | None, origin: str | None) -> None:

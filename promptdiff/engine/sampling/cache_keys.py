@@ -52,4 +52,6 @@ def question_key(check: ModelCheck, route: Route, sample_id: str) -> bytes:
     judge's would be repeated, and look like a trend.
     """
     assert isinstance(check, Struct)
-    return key_of("judge", replace(check, base_url=route.endpoint.url), sample_id)
+    # The route's headers, since a judge with none of its own is sent the arm's.
+    seen = replace(check, base_url=route.endpoint.url, headers_id=route.headers_id)
+    return key_of("judge", seen, sample_id)

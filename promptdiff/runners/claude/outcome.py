@@ -5,6 +5,7 @@ import re
 from promptdiff.contracts.reply import Reply, Usage
 from promptdiff.runners.claude.transcript import ResultEvent, Transcript
 from promptdiff.runners.messages import parts_of
+from promptdiff.runners.outcomes import outcome_of_error, outcome_of_reason
 from promptdiff.runners.protocol import Call, Failure, RunnerError
 
 _LOG_IN = "Run `claude` and log in, or set ANTHROPIC_API_KEY"
@@ -12,7 +13,9 @@ _LOG_IN = "Run `claude` and log in, or set ANTHROPIC_API_KEY"
 
 def reply_from(call: Call, transcript: Transcript, result: ResultEvent) -> Reply:
     truncated = _cap_reached(call, result)
-    if result.is_error and not truncated and result.stop_reason != "refusal":
+    ending = outcome_of_reason(result.stop_reason)
+    rejected = f"{ending.meaning} ({result.stop_reason})" if ending.effect == "rejected" else None
+    if result.is_error and not truncated and not rejected:
         raise _error(call, result)
     if not result.model_usage:
         raise RunnerError(
@@ -39,6 +42,7 @@ def reply_from(call: Call, transcript: Transcript, result: ResultEvent) -> Reply
         ),  # it counts the refused one
         models=tuple(sorted(result.model_usage, key=lambda name: name != transcript.model)),
         truncated=truncated,
+        rejected=rejected,
         raw=transcript.raw_result,
     )
 
@@ -78,14 +82,9 @@ def _error(call: Call, result: ResultEvent) -> RunnerError:
 
 
 def _failure(result: ResultEvent) -> Failure:
-    status = result.api_error_status or 0
     if result.api_error == "connection_failed":
         return "unreachable"
-    if status in (402, 403, 404):
-        return "fatal"
-    if status in (429, 529):
-        return "throttled"
-    return "transient" if status >= 500 else "permanent"
+    return outcome_of_error(result.api_error_status or 0, (), result.result).failure
 
 
 def brief(text: str) -> str:

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from promptdiff.contracts.reply import Reply
 from promptdiff.errors import Refusal
-from promptdiff.processes import Tail, run_process, without_secrets
+from promptdiff.masking import in_environment, masked
+from promptdiff.processes import Tail, run_process
 from promptdiff.runners.claude.invocation import arguments, user_turn
 from promptdiff.runners.claude.isolation import fenced, login_from
 from promptdiff.runners.claude.outcome import brief, reply_from
@@ -52,7 +53,8 @@ async def _run(call: Call, scratch: Path) -> Reply:
     sandbox = (call.sandbox or scratch / "work").resolve()
     system_file = scratch / "system.md"
     system_file.write_bytes(call.system.encode())
-    transcript, complaints = Transcript(login.environment), Tail()
+    secrets = in_environment(login.environment)
+    transcript, complaints = Transcript(secrets), Tail()
     with fenced(sandbox):
         code = await run_process(
             [program, *arguments(call, sandbox, system_file, login.settings)],
@@ -65,7 +67,7 @@ async def _run(call: Call, scratch: Path) -> Reply:
         )
     if transcript.result is None:
         ending = f"exited {code}" if code >= 0 else f"was ended by signal {-code}"
-        said = brief(without_secrets(complaints.text(), login.environment))
+        said = brief(masked(complaints.text(), secrets))
         raise RunnerError(
             f"Claude Code {ending} with no result{': ' if said else ''}{said}", "permanent"
         )

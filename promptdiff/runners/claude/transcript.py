@@ -1,7 +1,6 @@
 """Reads Claude Code's stream of events as it arrives, keeping only what a reply needs."""
 
 import json
-from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -9,7 +8,7 @@ from msgspec import Struct
 
 from promptdiff import limits
 from promptdiff.contracts.reply import ToolCall
-from promptdiff.processes import without_secrets
+from promptdiff.masking import Secrets, masked
 from promptdiff.runners.protocol import RunnerError
 
 _LONGEST_EVENT = 4 * limits.REPLY_BYTES  # one may carry an image that the agent looked at
@@ -45,7 +44,7 @@ class ResultEvent(Struct, kw_only=True):
 class Transcript:
     """A sink for the program's standard output."""
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, secrets: Secrets) -> None:
         self.result: ResultEvent | None = None
         self.raw_result: dict[str, Any] | None = None
         self.model: str | None = None  # of the main conversation's last reply
@@ -54,7 +53,7 @@ class Transcript:
         self.tool_calls: list[ToolCall] = []
         self.last_text = ""
         self.cut_text = ""  # what came before `last_text` in an answer that hit the token cap
-        self._environment = environment
+        self._secrets = secrets
         self._message_id: object = None
         self._skill_calls: dict[str, str] = {}
         self._kept = 0
@@ -71,7 +70,7 @@ class Transcript:
 
     def _read(self, line: str) -> None:
         try:
-            event = json.loads(without_secrets(line, self._environment))
+            event = json.loads(masked(line, self._secrets))
             # Half a surrogate pair is valid JSON, but could be neither stored nor printed.
             event = json.loads(json.dumps(event, ensure_ascii=False).encode(errors="replace"))
         except (ValueError, RecursionError):

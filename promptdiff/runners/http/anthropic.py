@@ -11,7 +11,9 @@ from msgspec import Struct
 from promptdiff.contracts.reply import Reply, ToolCall, Usage
 from promptdiff.contracts.request import Function, Message
 from promptdiff.runners.http.connections import Connections
+from promptdiff.runners.http.endings import ended
 from promptdiff.runners.http.exchange import Exchange, post, url_under
+from promptdiff.runners.http.openai_billing import reported_cost
 from promptdiff.runners.http.probe import probe
 from promptdiff.runners.messages import Part, parse_arguments, parts_of, with_images
 from promptdiff.runners.protocol import Call, Runner, RunnerError
@@ -20,11 +22,6 @@ DEFAULT_BASE_URL = "https://api.anthropic.com"
 API_VERSION = "2023-06-01"
 DEFAULT_MAX_TOKENS = 4096  # the API has no default of its own
 DATA_URI = re.compile(r"data:([^;,]+);base64,(.*)", re.DOTALL)
-EARLY_STOPS = {
-    "model_context_window_exceeded": "the model's context window",
-    "refusal": "the provider's content filter",
-    "pause_turn": "the provider's limit on its own tools' turns",
-}
 
 
 class _Function(Struct):
@@ -52,15 +49,33 @@ class _Block(Struct):
     input: Any = None
 
 
+class _CacheWrites(Struct):
+    ephemeral_1h_input_tokens: int | None = None
+
+
+class _ServerTools(Struct):
+    web_search_requests: int | None = None
+
+
+class _OutputDetails(Struct):
+    thinking_tokens: int | None = None
+
+
 class _Usage(Struct):
     input_tokens: int | None = None  # leaves out cache reads and writes
     output_tokens: int | None = None
     cache_read_input_tokens: int | None = None
     cache_creation_input_tokens: int | None = None
+    cache_creation: _CacheWrites | None = None
+    server_tool_use: _ServerTools | None = None
+    output_tokens_details: _OutputDetails | None = None
+    service_tier: str | None = None
+    speed: str | None = None
 
 
 class _Answer(Struct):
     content: list[_Block]
+    id: str | None = None
     model: str | None = None
     stop_reason: str | None = None
     usage: _Usage | None = None
@@ -117,20 +132,22 @@ def _tool(function: Function) -> dict[str, Any]:
 
 
 def _conversation(messages: Sequence[Message]) -> tuple[list[Part], list[Message]]:
-    """The system blocks, and turns that alternate, so that parallel results share one turn."""
+    """The opening system blocks, and the turns. Neighbours of one role become one turn."""
     system: list[Part] = []
     turns: list[Message] = []
     for turn in msgspec.convert(messages, list[_Turn]):
-        if turn.role in ("system", "developer"):
+        role = {"developer": "system", "tool": "user"}.get(turn.role, turn.role)
+        if role == "system" and not turns:
             system += _blocks(turn.content)
             continue
-        role = "assistant" if turn.role == "assistant" else "user"
         blocks = [_result(turn)] if turn.role == "tool" else _blocks(turn.content)
         blocks += map(_use, turn.tool_calls or ())
         if turns and turns[-1]["role"] == role:
             turns[-1]["content"] += blocks
         elif blocks:
             turns.append({"role": role, "content": blocks})
+    if not turns:
+        raise ValueError("it needs a user message")
     return system, [turn | {"content": _compact(turn["content"])} for turn in turns]
 
 
@@ -178,7 +195,7 @@ def _result(turn: _Turn) -> Part:
 
 def _reply(exchange: Exchange) -> Reply:
     answer = exchange.read(_Answer)
-    return Reply(
+    reply = Reply(
         output="".join(block.text for block in answer.content if block.type == "text"),
         latency_ms=exchange.latency_ms,
         tool_calls=tuple(
@@ -188,11 +205,13 @@ def _reply(exchange: Exchange) -> Reply:
         ),
         usage=_usage(answer.usage),
         models=(answer.model or exchange.call.model,),
-        truncated=_cap(exchange.call, answer.stop_reason),
+        cost_usd=reported_cost(exchange.raw),
+        id=answer.id or "",
         # As it came, because thinking blocks must go back unchanged and in their places.
         message={"role": "assistant", "content": exchange.raw["content"]},
         raw=exchange.raw,
     )
+    return ended(reply, answer.stop_reason, exchange)
 
 
 def _usage(usage: _Usage | None) -> Usage | None:
@@ -203,10 +222,9 @@ def _usage(usage: _Usage | None) -> Usage | None:
         output=usage.output_tokens or 0,
         cached_input=usage.cache_read_input_tokens or 0,
         cache_write=usage.cache_creation_input_tokens or 0,
+        cache_write_1h=(usage.cache_creation or _CacheWrites()).ephemeral_1h_input_tokens or 0,
+        reasoning=(usage.output_tokens_details or _OutputDetails()).thinking_tokens or 0,
+        web_searches=(usage.server_tool_use or _ServerTools()).web_search_requests or 0,
+        service_tier=usage.service_tier or "",
+        speed=usage.speed or "",
     )
-
-
-def _cap(call: Call, stop_reason: str | None) -> str | None:
-    if stop_reason == "max_tokens":
-        return f"max_tokens ({call.params.get('max_tokens', DEFAULT_MAX_TOKENS)})"
-    return EARLY_STOPS.get(stop_reason or "")

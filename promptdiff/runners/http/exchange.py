@@ -16,6 +16,7 @@ import httpx
 import msgspec
 
 from promptdiff import __version__, limits
+from promptdiff.masking import in_url, masked
 from promptdiff.runners.http.connections import ConnectionKey, Connections, connection_key
 from promptdiff.runners.http.failures import excerpt, failure_of
 from promptdiff.runners.protocol import Call, RunnerError
@@ -23,6 +24,7 @@ from promptdiff.runners.protocol import Call, RunnerError
 CONNECT_SECONDS = 5.0
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 HEADER_VALUE = re.compile(r"[\t -~]*")
+WHOLE_ADDRESS = re.compile("/(chat/completions|responses|messages)$")
 # Uncompressed, so that the cap on what arrives is a cap on memory too.
 COMMON_HEADERS = {
     "accept": "application/json",
@@ -40,6 +42,7 @@ Shape = TypeVar("Shape")
 class Exchange:
     call: Call
     place: str
+    sent: Mapping[str, Any]
     raw: Any
     latency_ms: float
 
@@ -68,7 +71,7 @@ def url_under(base_url: str, path: str, version: str = "") -> httpx.URL:
             "fatal",
         )
     prefix, mark, query = base.raw_path.decode().partition("?")
-    prefix = prefix.rstrip("/").removesuffix(path).removesuffix(version)
+    prefix = WHOLE_ADDRESS.sub("", prefix.rstrip("/")).removesuffix(version)
     return base.copy_with(raw_path=f"{prefix}{version}{path}{mark}{query}".encode())
 
 
@@ -80,7 +83,8 @@ async def post(
     body: Mapping[str, Any],
 ) -> Exchange:
     # Neither the query nor a user name is ever shown: either may hold a key.
-    place = f"{url.scheme}://{url.netloc.decode()}{url.raw_path.decode().partition('?')[0]}"
+    path = masked(url.raw_path.decode().partition("?")[0], in_url(str(url)))
+    place = f"{url.scheme}://{url.netloc.decode()}{path}"
     key = connection_key(url, call.environment)
     stopwatch = _Stopwatch()
     request = httpx.Request(
@@ -113,7 +117,7 @@ async def post(
         ) from None
     if isinstance(raw, dict) and raw.get("error"):
         raise failure_of(call, place, response.status_code, response.headers, content)
-    return Exchange(call, place, raw, latency_ms)
+    return Exchange(call, place, body, raw, latency_ms)
 
 
 class _Stopwatch:

@@ -8,38 +8,11 @@ from typing import Any
 
 import msgspec
 
+from promptdiff.masking import in_headers, in_url, masked
+from promptdiff.runners.outcomes import Outcome, outcome_of_error
 from promptdiff.runners.protocol import Call, Failure, RunnerError
 
 EXCERPT_CHARACTERS = 400
-SHORTEST_SECRET = 8
-
-FATAL_STATUSES = {401, 402, 403, 404, 405, 407}
-THROTTLING_STATUSES = {429, 529}
-# These arrive under statuses that otherwise mean "try later" or "this request alone".
-FATAL_CODES = {
-    "insufficient_quota",
-    "billing_hard_limit_reached",
-    "billing_not_active",
-    "billing_error",
-    "credit_balance_exhausted",
-    "enforced_spend_limit_reached",
-    "api_key_spend_limit_exceeded",
-    "project_spend_limit_exceeded",
-    "organization_spend_limit_exceeded",
-    "organization_usage_limit_exceeded",
-    "invalid_api_key",
-    "model_not_found",
-    "unsupported_parameter",
-    "unsupported_value",
-    "unknown_parameter",
-}
-# Where a provider has no code for it, only its words tell.
-PHRASES: dict[str, Failure] = {
-    "credit balance is too low": "fatal",  # Anthropic, under 400
-    "api usage limits": "fatal",  # Anthropic's spend limit, under 400
-    "request too large for": "permanent",  # OpenAI, under 429: over a whole minute's allowance
-    "image input is not supported": "permanent",  # llama.cpp, under 500
-}
 
 
 def failure_of(
@@ -47,23 +20,35 @@ def failure_of(
 ) -> RunnerError:
     error = _error_in(body)
     said = str(error.get("message") or body.decode(errors="replace"))
+    if quoted := _inner(error, "metadata").get("raw"):  # OpenRouter quotes the provider there
+        said += f" ({quoted})"
     if status < 300 and isinstance(error.get("code"), int):
         status = error["code"]  # a gateway that had sent its 200 before the provider failed
-    failure = _classify(status, error, said)
+    outcome = outcome_of_error(status, _codes(error), said)
+    if outcome.effect == "rejected":
+        written = error.get("failed_generation")  # Groq's
+        return RunnerError(
+            f"{outcome.meaning} ({status}: {excerpt(said, call)})",
+            "rejected",
+            output=written if isinstance(written, str) else "",
+        )
     message = f"{place} answered {status}"
     if said.strip():
         message += f": {excerpt(said, call)}"
-    if advice := _advice(call, status, headers):
+    if advice := outcome.advice or _advice(call, status, headers):
         message = f"{message.rstrip('.')}. {advice}"
-    return RunnerError(message, failure, retry_after_s=retry_after(headers))
+    wait = retry_after(headers)
+    return RunnerError(
+        message,
+        _failure(outcome, headers.get("x-should-retry")),
+        retry_after_s=_retry_delay(error) if wait is None else wait,
+    )
 
 
 def excerpt(text: str, call: Call) -> str:
-    """One printable line. Masks secrets before shortening, which could cut one in half."""
-    for value in (call.api_key or "", *call.headers.values()):
-        for word in value.split():
-            if len(word) >= SHORTEST_SECRET:
-                text = text.replace(word, "[redacted]")
+    """One printable line, with nothing in it that the call was authorised by."""
+    sent = {**call.headers, "": call.api_key or ""}
+    text = masked(text, in_headers(sent) | in_url(call.base_url))
     line = " ".join(text.split())
     shown = "".join(c if c.isprintable() else "\ufffd" for c in line[:EXCERPT_CHARACTERS])
     return shown + ("…" if len(line) > EXCERPT_CHARACTERS else "")
@@ -79,6 +64,15 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
         return None
     # By the server's own clock, if it tells it, because ours may be off.
     return max(0.0, moment - (_moment(headers.get("date", "")) or time.time()))
+
+
+def _retry_delay(error: dict[str, Any]) -> float | None:
+    """Gemini says how long to wait in the body, as a RetryInfo among the error's details."""
+    for detail in error["details"] if isinstance(error.get("details"), list) else ():
+        match detail:
+            case {"retryDelay": str(delay)}:
+                return _number(delay.removesuffix("s"))
+    return None
 
 
 def _number(text: str) -> float | None:
@@ -105,29 +99,34 @@ def _error_in(body: bytes) -> dict[str, Any]:
     match reply:
         case {"error": dict(error)} | [{"error": dict(error)}, *_]:
             return error
-        case {"error": str(message)} | {"message": str(message)} | {"detail": str(message)}:
+        case {"error": str(message)} | {"detail": str(message)}:
             return {"message": message}
+        case {"errors": [dict(error), *_]} | ({"message": str()} as error):
+            return dict(error)
     return {}
 
 
-def _codes(error: dict[str, Any]) -> set[str]:
-    codes = [error.get("code"), error.get("type")]
-    if isinstance(details := error.get("details"), dict):
-        codes.append(details.get("error_code"))
-    return set(map(str, codes))
+def _inner(error: dict[str, Any], key: str) -> dict[str, Any]:
+    return error[key] if isinstance(error.get(key), dict) else {}
 
 
-def _classify(status: int, error: dict[str, Any], said: str) -> Failure:
-    if status in FATAL_STATUSES or 300 <= status < 400:
-        return "fatal"
-    if FATAL_CODES & _codes(error):
-        return "fatal"
-    for phrase, failure in PHRASES.items():
-        if phrase in said.lower():
-            return failure
-    if status in THROTTLING_STATUSES:
-        return "throttled"
-    return "transient" if status in (408, 409) or status >= 500 else "permanent"
+def _codes(error: dict[str, Any]) -> list[str]:
+    codes = (
+        error.get("code"),
+        error.get("type"),
+        _inner(error, "details").get("error_code"),  # Anthropic
+        _inner(error, "innererror").get("code"),  # Azure
+        _inner(error, "metadata").get("error_type"),  # OpenRouter
+    )
+    return [code for code in codes if isinstance(code, str)]
+
+
+def _failure(outcome: Outcome, should_retry: str | None) -> Failure:
+    """The server's word on whether to try again comes before the table's."""
+    is_retried = outcome.effect in ("transient", "throttled")
+    if should_retry == "true" and not is_retried:
+        return "transient"
+    return "permanent" if should_retry == "false" and is_retried else outcome.failure
 
 
 def _advice(call: Call, status: int, headers: Mapping[str, str]) -> str | None:

@@ -46,7 +46,7 @@ class LoadedModel:
             raise RunnerError(
                 f"the prompt has {len(prompt)} tokens, and the model's context holds "
                 f"{self._context} with the reply; shorten it",
-                "permanent",
+                "rejected",
             )
         sampling = task.sampling
         room = min(sampling.max_tokens, self._context - len(prompt))

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from promptdiff.contracts.headers import headers_id
 from promptdiff.contracts.job import Access, ArmName
 from promptdiff.contracts.request import Function
 from promptdiff.errors import Refusal, in_suite, within
@@ -27,6 +28,8 @@ class Arm:
     keys: Suite
     model: str  # empty when `build` names it
     base_url: str | None
+    api: str | None
+    headers_id: str
     params: dict[str, Any]
     agent: Template | None
     inline_skills: tuple[Template, ...]
@@ -64,6 +67,8 @@ class Arm:
             runner=keys.runner,
             model=self.model or None,
             baseUrl=self.base_url,
+            api=self.api,
+            headers=self.headers_id or None,
             params=self.params,
             agent=self.agent and self.agent.identity,
             skills=[skill.identity for skill in self.inline_skills],
@@ -133,10 +138,13 @@ def _read_arm(reader: Reader, keys: Suite) -> Arm:
         add_dirs = tuple(reader.input(folder, "folder") for folder in keys.add_dirs)
     with within("requestParams"):
         params = _settings(reader, keys.request_params)
+    kind = RUNNERS[keys.runner]
     return Arm(
         keys=keys,
         model=_model(reader, keys),
-        base_url=keys.base_url if RUNNERS[keys.runner].takes_endpoint else None,
+        base_url=keys.base_url if kind.takes_endpoint else None,
+        api=kind.api_for(keys.api),
+        headers_id=headers_id(keys.headers) if kind.takes_endpoint else "",
         params=params,
         agent=agent,
         inline_skills=inline,

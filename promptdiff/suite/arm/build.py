@@ -9,27 +9,19 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from promptdiff import limits
-from promptdiff.contracts.request import Function, Message
 from promptdiff.errors import Refusal
 from promptdiff.files.source import Source
-from promptdiff.suite.arm.functions import is_providers_tool, read_functions
+from promptdiff.masking import Secrets, in_environment, masked
+from promptdiff.suite.arm.built_requests import BuiltRequest, read_request
 from promptdiff.suite.format.keys import Build
-from promptdiff.suite.messages import check_messages
 from promptdiff.suite.reader import Reader
 
 TIMEOUT_S = 300
+_SHOWN = 2_000  # characters of a failing command's complaint
 _WILDCARD = re.compile(r"[*?]")
-
-
-class BuiltRequest(NamedTuple):
-    system: str
-    messages: tuple[Message, ...]
-    functions: tuple[Function, ...]
-    model: str | None
-    params: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -56,26 +48,27 @@ class BuildCommand:
         ]
 
     def requests(
-        self, scenarios: Sequence[dict[str, Any]], environment: Mapping[str, str]
+        self, scenarios: Sequence[dict[str, Any]], environment: Mapping[str, str], secrets: Secrets
     ) -> list[BuiltRequest]:
-        printed = _values(self._run(json.dumps(scenarios).encode(), environment))
+        """`secrets` are masked in what a failing command says, along with the environment's."""
+        printed = _values(self._run(json.dumps(scenarios).encode(), environment, secrets))
         if len(printed) != len(scenarios):
             raise Refusal(
                 f"`{self.command}` printed {len(printed)} requests for {len(scenarios)} scenarios. "
                 "Print one for each, in order."
             )
         return [
-            _request(value, f'the request for "{scenario["name"]}"')
+            read_request(value, f'the request for "{scenario["name"]}"')
             for value, scenario in zip(printed, scenarios, strict=True)
         ]
 
-    def _run(self, stdin: bytes, environment: Mapping[str, str]) -> bytes:
+    def _run(self, stdin: bytes, environment: Mapping[str, str], secrets: Secrets) -> bytes:
         import asyncio
         import tempfile
 
-        from promptdiff.processes import Tail, run_process, without_secrets
+        from promptdiff.processes import Tail, run_process
 
-        printed, complaints = bytearray(), Tail(2000)
+        printed, complaints = bytearray(), Tail()
 
         def collect(chunk: bytes) -> None:
             printed.extend(chunk)
@@ -103,7 +96,7 @@ class BuildCommand:
             except TimeoutError:
                 raise Refusal(f"`{self.command}` did not end in {TIMEOUT_S} s.") from None
         if code:
-            said = without_secrets(complaints.text(), environment)
+            said = masked(complaints.text(), in_environment(environment) | secrets)[-_SHOWN:]
             raise Refusal(
                 f"`{self.command}` exited with {code}. It sees only the files under `inputs`."
                 f"\n{said}".rstrip()
@@ -190,32 +183,3 @@ def _values(printed: bytes) -> list[Any]:
         values += value if isinstance(value, list) else [value]
         position = end + len(gap[0] if (gap := space.match(text, end)) else "")
     return values
-
-
-def _request(value: Any, place: str) -> BuiltRequest:
-    if not isinstance(value, dict) or not isinstance(value.get("messages"), list):
-        raise Refusal(f"{place} must be an object with a list of `messages`.")
-    params = {name: item for name, item in value.items() if item is not None and name != "stream"}
-    messages = params.pop("messages")
-    check_messages(messages, f"{place}: messages")
-    if system := params.pop("system", None):
-        messages.insert(0, {"role": "system", "content": system})
-        check_messages(messages[:1], f"{place}: system")
-    model = params.pop("model", None)
-    if all(turn["role"] == "system" for turn in messages) or not isinstance(model, str | None):
-        raise Refusal(f"{place} needs a user message, and a `model` that is text or left out.")
-    tools = params.pop("tools", [])
-    if isinstance(tools, list) and (provided := list(filter(is_providers_tool, tools))):
-        params["tools"], tools = provided, [tool for tool in tools if tool not in provided]
-    functions = read_functions(tools, f"{place}: tools")
-    return BuiltRequest(_take_system(messages), tuple(messages), functions, model, params)
-
-
-def _take_system(messages: list[Message]) -> str:
-    """Removes and returns a single, plain system turn. Any others are sent as printed."""
-    match messages:
-        case [{"role": "system", "content": str(text), **rest}, {"role": role}, *_]:
-            if not rest and role != "system":
-                del messages[0]
-                return text
-    return ""

@@ -13,8 +13,10 @@ from promptdiff.contracts.checks import (
     TextCheck,
     ToolCheck,
 )
+from promptdiff.contracts.headers import headers_id
 from promptdiff.contracts.request import as_text
-from promptdiff.suite.format.keys import GraderKeys
+from promptdiff.runners.registry import RUNNERS
+from promptdiff.suite.format.keys import GraderKeys, JudgeKeys
 from promptdiff.suite.reader import Reader
 
 # A column must not change which programs a grader's shell runs, or how.
@@ -38,6 +40,10 @@ def read_check(reader: Reader, grader: GraderKeys) -> Check:
             fields[name] = reader.data(value) if isinstance(value, str) else value
         elif name in check_type.__struct_fields__:
             fields[name] = tuple(value) if isinstance(value, list) else value
+    if isinstance(grader, JudgeKeys):
+        kind = RUNNERS[grader.runner]
+        fields["api"] = kind.api_for(grader.api)
+        fields["headers_id"] = headers_id(grader.headers) if kind.takes_endpoint else ""
     check: Check = check_type(**fields)
     return check
 

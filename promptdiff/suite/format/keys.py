@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 else:
     RunnerName = Literal[tuple(RUNNERS)]
 Mode = Literal["text", "artifact"]
+Api = Literal["chat", "responses"]
 
 
 # Each key is declared as one of these, or belongs to the same part as the key that holds it.
@@ -99,7 +100,9 @@ class JudgeKeys(GraderKeys, frozen=True, tag="judge"):
     base_url: Name | None = None
     min_accuracy: OfTransport[Share] = 0.9
     api_key_env: OfTransport[Name | None] = None
-    headers: OfTransport[dict[str, str]] = {}
+    headers: dict[str, str] = {}  # but a value with a ${VAR} is transport
+    api: Api | None = None
+    params: dict[str, Any] = field(default_factory=dict, name="requestParams")
 
 
 AnyGraderKeys = TextKeys | JsonKeys | ToolKeys | SkillKeys | CommandKeys | JudgeKeys
@@ -173,6 +176,7 @@ class ArmKeys(Keys, frozen=True):
     model: Name | From | None = None
     runner: RunnerName | None = None
     base_url: Name | None = None
+    api: Api | None = None
     api_key_env: OfTransport[Name | None] = None
 
 
@@ -220,6 +224,8 @@ class Suite(Keys, frozen=True):
     runner: OfArm[RunnerName] = "claude-p"
     model: OfArm[Name | From | None] = None
     base_url: OfArm[Name | None] = None
+    api: OfArm[Api | None] = None
+    headers: OfArm[dict[str, str]] = {}  # but a value with a ${VAR} is transport
     request_params: OfArm[Annotated[dict[str, Any], Meta(extra={"role": "setting"})]] = {}
     mode: OfArm[Mode | None] = None
     tools: OfArm[str | None] = None
@@ -242,6 +248,5 @@ class Suite(Keys, frozen=True):
     concurrency: OfTransport[Annotated[int, Meta(gt=0, le=limits.CONCURRENCY)] | None] = None
     requests_per_minute: OfTransport[Positive | None] = None
     api_key_env: OfTransport[Name | None] = None
-    headers: OfTransport[dict[str, str]] = {}
     pricing: OfTransport[dict[str, Pricing] | None] = None
     production_model: OfTransport[Name | None] = None

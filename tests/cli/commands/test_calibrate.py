@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from tests.support.endpoint import Answer
 from tests.support.project import PROMPT, obedient, scenario
 
 RECORD = "prompts/tone.md.calibration.json"
@@ -29,7 +30,7 @@ def judged(project, model):
     return project
 
 
-def use_judge(project, name):
+def use_judge(project, name, **keys):
     url = project.endpoint.url
     grader = {
         "type": "judge",
@@ -38,7 +39,7 @@ def use_judge(project, name):
         "runner": "openai",
         "baseUrl": url,
     }
-    project.suite(scenarios=[scenario("refund", grader=grader)])
+    project.suite(scenarios=[scenario("refund", grader=grader | keys)])
 
 
 def calibrate_as_told(project, why):
@@ -99,6 +100,37 @@ def test_a_record_that_the_npm_tool_wrote_counts(judged):
     judged.write(RECORD, json.dumps(record))
     judged.edit("BREAK refund", PROMPT)
     assert "the judge said fail: read it" in judged.promptdiff(code=1).text
+
+
+def test_a_record_made_at_another_endpoint_is_refused_and_holds_no_token(judged, model):
+    token = "tk0123456789abcdef"
+    url = model.url.replace("/v1", f"/{token}/v1")
+    flags = ["--rubric", "prompts/tone.md", "--model", "judge-1", "--runner", "openai"]
+    judged.promptdiff("calibrate", *flags, "--base-url", f"{url}/?key={token}")
+    assert token not in judged.read(RECORD)
+    assert "the record was made at http://127.0.0.1" in judged.promptdiff(code=2).text
+    use_judge(judged, "judge-1", baseUrl=url)
+    judged.promptdiff("--dry-run")
+
+
+def test_a_current_model_is_calibrated_as_it_will_judge_and_its_cost_is_counted(judged, model):
+    def current(request):
+        if "temperature" in request.body:
+            error = {"message": "Unsupported parameter: 'temperature'", "param": "temperature"}
+            return Answer(status=400, body={"error": error})
+        return Answer(judging(request), usage=(100_000, 0))
+
+    model.script = current
+    settings = {"reasoning": {"effort": "low"}}
+    use_judge(judged, "gpt-5.5", api="responses", requestParams=settings)
+    command = judged.promptdiff(code=2).step("run")
+    assert "Cost: $1.00" in judged.shell(command).text
+    assert {(r.path, r.body["reasoning"]["effort"]) for r in model.requests} == {
+        ("/v1/responses", "low")
+    }
+    assert model.requests[0].body["temperature"] == 0
+    assert judged.promptdiff("cache", "stats", "--json").json["spentTodayUsd"] == pytest.approx(1)
+    assert "Raise --max-total-usd" in judged.shell(f"{command} --max-total-usd 0", code=3).text
 
 
 def test_each_class_needs_a_fixture(judged):

@@ -8,6 +8,8 @@ def test_init_writes_a_suite_that_runs_as_it_is(project, model, monkeypatch):
     project.write("app.py", 'SYSTEM = "Help."')
     project.save()
     printed = project.promptdiff("init", "my prompts/say: hi.md", "app.py#SYSTEM")
+    assert "`model` is a guess" in printed.text
+    assert "# a guess" in project.read("app-system.promptdiff.yaml")
     assert "5/5 pass" in project.shell(printed.step("as it is")).text
     project.edit("Briefly.", "my prompts/say: hi.md")
     project.write("app.py", 'SYSTEM = "Help more."')
@@ -20,6 +22,12 @@ def test_init_turns_jinja_on_for_a_jinja_file(project, model):
     project.write("greet.j2", "{% if user %}Greet {{ user }}.{% endif %}")
     project.shell(project.promptdiff("init", "greet.j2", "--base-url", model.url).step("as it is"))
     assert model.requests[0].system == "Greet example."
+
+
+def test_a_model_that_the_user_named_is_not_called_a_guess(folder):
+    folder.write("a.md", "Help.")
+    printed = folder.promptdiff("init", "a.md", "--runner", "openai", "--model", "mine")
+    assert "guess" not in printed.text + folder.read("a.promptdiff.yaml")
 
 
 def test_init_knows_a_skill_and_a_claude_md(project, tmp_path, monkeypatch):

@@ -70,6 +70,21 @@ def test_system_turns_join_the_system_prompt_and_keep_their_cache_marks():
     ]
 
 
+def test_a_system_turn_in_mid_conversation_stays_where_it_is():
+    later = [HELLO, {"role": "developer", "content": "Now in French."}]
+    body = sent(system="First", messages=later).body
+    assert body["system"] == "First"
+    assert body["messages"] == [HELLO, {"role": "system", "content": "Now in French."}]
+
+
+def test_a_system_turn_alone_is_not_sent():
+    with Endpoint() as endpoint:
+        alone = [{"role": "system", "content": "Go."}]
+        error = failure("anthropic", base_url=endpoint.url, messages=alone)
+    assert "needs a user message" in str(error)
+    assert endpoint.requests == []
+
+
 def test_images_become_image_blocks_before_the_text():
     linked = {"type": "image_url", "image_url": {"url": "https://example.invalid/a.png"}}
     request = sent(prompt=[linked, text("Hello")], images=[("image/png", b"one")])
@@ -178,8 +193,6 @@ def test_cache_reads_and_writes_are_counted_apart_from_input():
         ("stop_sequence", {}, None),
         ("max_tokens", {}, "max_tokens (4096)"),
         ("max_tokens", {"max_tokens": 8}, "max_tokens (8)"),
-        ("model_context_window_exceeded", {}, "the model's context window"),
-        ("refusal", {}, "the provider's content filter"),
     ],
 )
 def test_an_empty_reply_is_an_answer_and_names_what_cut_it_short(reason, params, cap):
@@ -193,7 +206,7 @@ SPEND_CAP = {"details": {"error_code": "enforced_spend_limit_reached"}}
 @pytest.mark.parametrize(
     ("status", "kind", "rest", "expected"),
     [
-        (400, "invalid_request_error", {"message": "prompt is too long"}, "permanent"),
+        (400, "invalid_request_error", {"message": "prompt is too long"}, "rejected"),
         (400, "invalid_request_error", {"message": "Your credit balance is too low"}, "fatal"),
         (400, "invalid_request_error", {"message": "your specified API usage limits"}, "fatal"),
         (401, "authentication_error", {}, "fatal"),

@@ -10,7 +10,6 @@ NOON = "Wed, 21 Oct 2015 12:00:00 GMT"
 @pytest.mark.parametrize(
     ("status", "said", "expected"),
     [
-        (400, {"code": "context_length_exceeded"}, "permanent"),
         (400, {"code": "unsupported_parameter"}, "fatal"),
         (401, {}, "fatal"),
         (403, {}, "fatal"),
@@ -20,8 +19,8 @@ NOON = "Wed, 21 Oct 2015 12:00:00 GMT"
         (429, {"code": "rate_limit_exceeded"}, "throttled"),
         (429, {"type": "insufficient_quota"}, "fatal"),
         (429, {"code": "project_spend_limit_exceeded"}, "fatal"),
-        (429, {"message": "Request too large for m on tokens per min"}, "permanent"),
-        (500, {"message": "image input is not supported"}, "permanent"),
+        (429, {"message": "Request too large for m on tokens per min"}, "fatal"),
+        (500, {"message": "image input is not supported"}, "fatal"),
         (500, {"code": {"not": "a string"}}, "transient"),
         (503, {}, "transient"),
         (200, {"code": 429}, "throttled"),
@@ -64,6 +63,32 @@ def test_the_message_has_the_place_the_status_and_the_servers_words(body):
 )
 def test_retry_after_is_passed_on_in_seconds(headers, seconds):
     assert failure_on("openai", Answer(status=429, headers=headers)).retry_after_s == seconds
+
+
+@pytest.mark.parametrize(("delay", "seconds"), [("34s", 34), ("0.5s", 0.5), ("soon", None)])
+def test_geminis_delay_is_read_from_the_body(delay, seconds):
+    info = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay}
+    error = {"code": 429, "message": "Quota", "details": [{"@type": "other"}, info]}
+    assert (
+        failure_on("openai", Answer(status=429, body=[{"error": error}])).retry_after_s == seconds
+    )
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "should_retry", "expected"),
+    [
+        (400, None, "true", "transient"),
+        (429, None, "true", "throttled"),
+        (503, None, "false", "permanent"),
+        (429, None, "false", "permanent"),
+        (401, None, "false", "fatal"),
+        (400, "tool_use_failed", "true", "rejected"),
+    ],
+)
+def test_the_servers_word_on_retrying_is_obeyed(status, code, should_retry, expected):
+    body, headers = {"error": {"message": "No", "code": code}}, {"x-should-retry": should_retry}
+    answer = Answer(status=status, body=body, headers=headers)
+    assert failure_on("openai", answer).failure == expected
 
 
 def test_a_missing_key_is_told_from_a_wrong_one():

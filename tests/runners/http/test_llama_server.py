@@ -1,7 +1,8 @@
-"""Both HTTP runners against a server that this project did not write."""
+"""Every HTTP API against a server that this project did not write."""
 
 import pytest
 
+from promptdiff.contracts.request import Function
 from tests.support.calls import ask, failure
 from tests.support.llama import llama_server, write_gguf
 
@@ -13,15 +14,21 @@ GREEDY = {"temperature": 0, "max_tokens": 64}
 
 
 @pytest.fixture(scope="module")
-def access(tmp_path_factory):
+def server(tmp_path_factory):
     file = write_gguf(tmp_path_factory.mktemp("llama") / "model.gguf")
     with llama_server(file, key=KEY, context=512) as url:
         yield {"base_url": url, "api_key": KEY}
 
 
-@pytest.fixture(params=["openai", "anthropic"])
+@pytest.fixture(params=["openai", "anthropic", "responses"])
 def runner(request):
-    return request.param
+    return "openai" if request.param == "responses" else request.param
+
+
+@pytest.fixture
+def access(server, runner, request):
+    is_responses = request.node.callspec.params["runner"] == "responses"
+    return server | ({"api": "responses"} if is_responses else {})
 
 
 def test_a_question_is_answered(runner, access):
@@ -35,12 +42,13 @@ def test_a_question_is_answered(runner, access):
 def test_a_truncated_reply_names_the_cap(runner, access):
     reply = ask(runner, QUESTION, params=GREEDY | {"max_tokens": 3}, **access)
     assert reply.output
-    assert (reply.truncated, reply.usage.output) == ("max_tokens (3)", 3)
+    assert reply.truncated == f"{'max_output_tokens' if 'api' in access else 'max_tokens'} (3)"
+    assert reply.usage.output == 3
 
 
-def test_a_prompt_over_the_context_is_not_worth_another_try(runner, access):
+def test_a_prompt_over_the_context_is_the_prompts_doing(runner, access):
     error = failure(runner, "word " * 1000, params=GREEDY, **access)
-    assert error.failure == "permanent"
+    assert error.failure == "rejected"
     assert "context size" in str(error)
 
 
@@ -50,7 +58,28 @@ def test_a_wrong_key_is_fatal(runner, access):
     assert "401" in str(error)
 
 
-def test_an_image_for_a_text_model_is_not_worth_another_try(runner, access):
+def test_an_image_for_a_text_model_is_a_fault_in_the_setup(runner, access):
     error = failure(runner, images=[("image/png", b"\x89PNG")], **access)
-    assert error.failure == "permanent"
+    assert error.failure == "fatal"
     assert "image input is not supported" in str(error)
+
+
+def test_the_responses_api_makes_a_function_call_and_reads_its_result(server):
+    city = {"type": "object", "properties": {"city": {"enum": ["Paris"]}}, "required": ["city"]}
+    fields = {"api": "responses", "functions": [Function("weather", "Weather", city)], **server}
+    question = {"role": "user", "content": "What is the weather in Paris?"}
+    forced = {"tool_choice": "required", "parallel_tool_calls": False}
+    first = ask("openai", messages=[question], params=GREEDY | forced, **fields)
+    [made] = first.tool_calls
+    assert (made.name, made.arguments) == ("weather", {"city": "Paris"})
+
+    def tokens_read_with(result):
+        turns = [
+            question,
+            first.message,
+            {"role": "tool", "tool_call_id": made.id, "content": result},
+        ]
+        usage = ask("openai", messages=turns, params=GREEDY, **fields).usage
+        return usage.input + usage.cached_input
+
+    assert tokens_read_with("Sunny, with a light wind from the west.") > tokens_read_with("Sunny.")

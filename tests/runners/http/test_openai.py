@@ -137,8 +137,14 @@ def test_a_reply_cut_short_names_the_cap(content, params, cap):
     assert (reply.output, reply.truncated) == (content or "", cap)
 
 
-def test_a_filtered_reply_is_shown_as_cut_short():
-    assert "content filter" in reply_to(Answer(finish_reason="content_filter")).truncated
+def test_blank_reasoning_is_sent_back_too():
+    reply = reply_to(Answer(tool_calls=[("now", {})], reasoning=""))
+    assert reply.message["reasoning_content"] == ""
+
+
+@pytest.mark.parametrize(("given", "kept"), [("chatcmpl-Bl93jt",) * 2, ("chatcmpl-269", "")])
+def test_a_reply_has_the_providers_id_unless_that_repeats_by_chance(given, kept):
+    assert reply_to(Answer("ok", id=given)).id == kept
 
 
 @pytest.mark.parametrize(

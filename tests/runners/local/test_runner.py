@@ -76,7 +76,7 @@ def test_the_context_caps_a_reply_and_refuses_a_prompt_that_fills_it(model):
     reply = ask("local", "w001 " * (CONTEXT - 4), model=model)
     assert (reply.usage.output, reply.truncated) == (1, "the model's context (64 tokens)")
     error = failure("local", "w001 " * (CONTEXT - 3), model=model)
-    assert error.failure == "permanent"
+    assert error.failure == "rejected"
     assert "64 tokens" in str(error)
 
 

@@ -11,7 +11,7 @@ from tests.support.evaluations import parts_of
 from tests.support.project import SUITE, scenario
 
 PARTS = {"arm", "bench", "transport"}
-JUDGE = {"type": "judge", "rubric": "triage.md", "model": "judge"}
+JUDGE = {"type": "judge", "rubric": "triage.md", "model": "judge", "runner": "openai"}
 # Values for the keys whose type does not say what a valid one is.
 VALUES = {
     **dict.fromkeys(["agent", "template", "promptFile", "rubric"], "other.md"),
@@ -32,6 +32,8 @@ VALUES = {
     "gate": {"strict": True},
     "pricing": {},
     "kind": "target",
+    "api": "responses",
+    "headers": {"x-deployment": "tiny"},
 }
 # What must be set, or unset, before the key can have any effect.
 NEEDS = {
