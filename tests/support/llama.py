@@ -13,8 +13,7 @@ import numpy as np
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 START_SECONDS = 120
-# The model's own template has no functions. From this one the server learns how a call is written,
-# and holds the model to that when a call is required.
+# The model's own template has no functions. From this one the server learns how a call is written.
 TEMPLATE = """\
 {%- if tools %}<|im_start|>system
 Functions: {{ tools | tojson }}<|im_end|>

@@ -17,12 +17,12 @@ from promptdiff.contracts.folders import (
 from promptdiff.contracts.request import Image, Message, Request
 from promptdiff.errors import Refusal, within
 from promptdiff.files.source import Input
-from promptdiff.masking import Secrets
 from promptdiff.runners.registry import RUNNERS
 from promptdiff.suite.arm.arm import Arm
 from promptdiff.suite.arm.built_requests import BuiltRequest
+from promptdiff.suite.arm.secrets import secrets_of
 from promptdiff.suite.bench.bench import BenchScenario, media_type
-from promptdiff.suite.format.keys import JudgeKeys, Mode, Render, Suite
+from promptdiff.suite.format.keys import Mode, Render
 from promptdiff.suite.templates.filling import fill, fill_cells, fill_prompt, placeholders
 from promptdiff.suite.templates.template import Template, Variables
 
@@ -86,28 +86,15 @@ class RequestWriter:
         built: Sequence[BuiltRequest | None] = [None] * len(scenarios)
         if self._arm.build:
             described = [self._described(scenario) for scenario in scenarios]
+            secrets = secrets_of(self._arm.keys, environment)
+            secrets |= secrets_of(self._proposed.keys, environment)
             with within("build"):
-                secrets = self._secrets(scenarios, environment)
                 built = self._arm.build.requests(described, environment, secrets)
         requests = []
         for scenario, printed in zip(scenarios, built, strict=True):
             with within(f'scenario "{scenario.name}"'):
                 requests.append(self._request(scenario, printed))
         return requests
-
-    def _secrets(
-        self, scenarios: Sequence[BenchScenario], environment: Mapping[str, str]
-    ) -> Secrets:
-        """Of both arms and every judge."""
-        written = {id(each.keys.grader): each.keys.grader for each in scenarios}.values()
-        graders = [one for each in written for one in (each if isinstance(each, list) else [each])]
-        judges = [grader for grader in graders if isinstance(grader, JudgeKeys)]
-        callers: list[Suite | JudgeKeys] = [self._arm.keys, self._proposed.keys, *judges]
-        secrets: Secrets = {}
-        for keys in callers:
-            kind = RUNNERS[keys.runner]
-            secrets |= kind.secrets(environment, keys.base_url, keys.api_key_env, keys.headers)
-        return secrets
 
     def _request(self, scenario: BenchScenario, built: BuiltRequest | None) -> Request:
         arm, keys, store = self._arm, scenario.keys, self._store

@@ -68,8 +68,14 @@ def test_the_responses_api_makes_a_function_call_and_reads_its_result(server):
     city = {"type": "object", "properties": {"city": {"enum": ["Paris"]}}, "required": ["city"]}
     fields = {"api": "responses", "functions": [Function("weather", "Weather", city)], **server}
     question = {"role": "user", "content": "What is the weather in Paris?"}
-    forced = {"tool_choice": "required", "parallel_tool_calls": False}
-    first = ask("openai", messages=[question], params=GREEDY | forced, **fields)
+    function = {"name": "weather", "arguments": '{"city": "Paris"}'}
+    example = [  # so small a model makes a call only after it has seen some
+        question,
+        {"role": "assistant", "content": None, "tool_calls": [{"id": "a", "function": function}]},
+        {"role": "tool", "tool_call_id": "a", "content": "Rain"},
+    ]
+    params = GREEDY | {"tool_choice": "required", "parallel_tool_calls": False}
+    first = ask("openai", messages=[*example, *example, question], params=params, **fields)
     [made] = first.tool_calls
     assert (made.name, made.arguments) == ("weather", {"city": "Paris"})
 
