@@ -43,6 +43,7 @@ def reply_from(call: Call, transcript: Transcript, result: ResultEvent) -> Reply
         models=tuple(sorted(result.model_usage, key=lambda name: name != transcript.model)),
         truncated=truncated,
         rejected=rejected,
+        id=str(transcript.message_id or ""),
         raw=transcript.raw_result,
     )
 

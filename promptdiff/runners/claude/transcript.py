@@ -48,13 +48,13 @@ class Transcript:
         self.result: ResultEvent | None = None
         self.raw_result: dict[str, Any] | None = None
         self.model: str | None = None  # of the main conversation's last reply
+        self.message_id: object = None  # of the same reply
         self.skills_offered: list[Any] = []
         self.skills_used: list[str] = []
         self.tool_calls: list[ToolCall] = []
         self.last_text = ""
         self.cut_text = ""  # what came before `last_text` in an answer that hit the token cap
         self._secrets = secrets
-        self._message_id: object = None
         self._skill_calls: dict[str, str] = {}
         self._kept = 0
         self._pending = bytearray()
@@ -100,8 +100,8 @@ class Transcript:
                         self._skill_calls[call_id] = str(given.get("skill")).strip().lstrip("/")
 
     def _note_text(self, message: dict[str, Any], blocks: list[Any]) -> None:
-        if message.get("id") != self._message_id:  # each block of a message is its own event
-            self._message_id, self.last_text = message.get("id"), ""
+        if message.get("id") != self.message_id:  # each block of a message is its own event
+            self.message_id, self.last_text = message.get("id"), ""
         self.model = message.get("model")
         for block in blocks:
             match block:

@@ -53,3 +53,10 @@ def test_artifact_mode_keeps_the_sandbox_unless_told_to_clean_it(folder, tmp_pat
     assert not list((folder.path / "boxes").iterdir())
     kept = run(folder, *flags).stdout.rpartition("sandbox: ")[2].strip()
     assert Path(kept, "start.txt").is_file()
+
+
+def test_a_rejected_request_is_no_answer(folder, model):
+    model.script = lambda request: Answer("prompt is too long", status=400)
+    flags = ["--runner", "openai", "--model", "m", "--base-url", model.url, "--prompt", "a"]
+    ran = folder.promptdiff("run", "--agent", PROMPT, *flags, code=3)
+    assert "no answer: it did not fit the model's context" in ran.text

@@ -224,8 +224,19 @@ def test_an_answer_that_never_gets_under_the_token_cap_is_truncated(claude):
     assert "token cap" in reply.truncated
 
 
-def test_a_refusal_is_an_answer(claude):
-    assert claude.run(Answer("I can't.", finish_reason="refusal")).output == "I can't."
+def test_a_reply_that_the_content_filter_stopped_is_rejected(claude):
+    reply = claude.run(Answer("I can't.", finish_reason="refusal"))
+    assert reply.output == "I can't."
+    assert "content filter" in reply.rejected
+
+
+def test_a_context_overflow_is_the_prompts_doing(claude):
+    overflow = Answer("prompt is too long: 210000 tokens > 200000 maximum", status=400)
+    assert claude.fails(overflow).failure == "rejected"
+
+
+def test_a_reply_has_the_providers_id(claude):
+    assert claude.run("ok").id.startswith("msg_")
 
 
 def test_a_budget_abort_names_the_cap_and_the_spend(claude):
