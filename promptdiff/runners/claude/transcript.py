@@ -1,7 +1,6 @@
 """Reads Claude Code's stream of events as it arrives, keeping only what a reply needs."""
 
 import json
-from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -9,7 +8,7 @@ from msgspec import Struct
 
 from promptdiff import limits
 from promptdiff.contracts.reply import ToolCall
-from promptdiff.processes import without_secrets
+from promptdiff.masking import Secrets, masked
 from promptdiff.runners.protocol import RunnerError
 
 _LONGEST_EVENT = 4 * limits.REPLY_BYTES  # one may carry an image that the agent looked at
@@ -45,17 +44,17 @@ class ResultEvent(Struct, kw_only=True):
 class Transcript:
     """A sink for the program's standard output."""
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, secrets: Secrets) -> None:
         self.result: ResultEvent | None = None
         self.raw_result: dict[str, Any] | None = None
         self.model: str | None = None  # of the main conversation's last reply
+        self.message_id: object = None  # of the same reply
         self.skills_offered: list[Any] = []
         self.skills_used: list[str] = []
         self.tool_calls: list[ToolCall] = []
         self.last_text = ""
         self.cut_text = ""  # what came before `last_text` in an answer that hit the token cap
-        self._environment = environment
-        self._message_id: object = None
+        self._secrets = secrets
         self._skill_calls: dict[str, str] = {}
         self._kept = 0
         self._pending = bytearray()
@@ -71,7 +70,7 @@ class Transcript:
 
     def _read(self, line: str) -> None:
         try:
-            event = json.loads(without_secrets(line, self._environment))
+            event = json.loads(masked(line, self._secrets))
             # Half a surrogate pair is valid JSON, but could be neither stored nor printed.
             event = json.loads(json.dumps(event, ensure_ascii=False).encode(errors="replace"))
         except (ValueError, RecursionError):
@@ -101,8 +100,8 @@ class Transcript:
                         self._skill_calls[call_id] = str(given.get("skill")).strip().lstrip("/")
 
     def _note_text(self, message: dict[str, Any], blocks: list[Any]) -> None:
-        if message.get("id") != self._message_id:  # each block of a message is its own event
-            self._message_id, self.last_text = message.get("id"), ""
+        if message.get("id") != self.message_id:  # each block of a message is its own event
+            self.message_id, self.last_text = message.get("id"), ""
         self.model = message.get("model")
         for block in blocks:
             match block:

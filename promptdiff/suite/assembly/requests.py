@@ -19,7 +19,8 @@ from promptdiff.errors import Refusal, within
 from promptdiff.files.source import Input
 from promptdiff.runners.registry import RUNNERS
 from promptdiff.suite.arm.arm import Arm
-from promptdiff.suite.arm.build import BuiltRequest
+from promptdiff.suite.arm.built_requests import BuiltRequest
+from promptdiff.suite.arm.secrets import secrets_of
 from promptdiff.suite.bench.bench import BenchScenario, media_type
 from promptdiff.suite.format.keys import Mode, Render
 from promptdiff.suite.templates.filling import fill, fill_cells, fill_prompt, placeholders
@@ -85,8 +86,10 @@ class RequestWriter:
         built: Sequence[BuiltRequest | None] = [None] * len(scenarios)
         if self._arm.build:
             described = [self._described(scenario) for scenario in scenarios]
+            secrets = secrets_of(self._arm.keys, environment)
+            secrets |= secrets_of(self._proposed.keys, environment)
             with within("build"):
-                built = self._arm.build.requests(described, environment)
+                built = self._arm.build.requests(described, environment, secrets)
         requests = []
         for scenario, printed in zip(scenarios, built, strict=True):
             with within(f'scenario "{scenario.name}"'):
@@ -106,6 +109,8 @@ class RequestWriter:
         model = (built and built.model) or arm.model
         if not model:
             raise Refusal("neither the suite nor its build command names a `model`.")
+        if built and built.api and built.api not in RUNNERS[arm.keys.runner].apis:
+            raise Refusal("`build` printed a request for the Responses API. Set `runner: openai`.")
         mounts = [store.mount(".", scenario.seed)] if scenario.seed else []
         mounts += [store.mount(path, arm.files[path]) for path in sorted(arm.files)]
         mounts += [
@@ -130,6 +135,8 @@ class RequestWriter:
             installed=install or bool(arm.files),
             mounts=tuple(mounts),
             add_dirs=tuple(map(store.folder, (*arm.add_dirs, *scenario.add_dirs))),
+            api=(built and built.api) or arm.api,
+            headers_id=arm.headers_id,
         )
 
     def _mode(self, scenario: BenchScenario) -> Mode:
