@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 
 from promptdiff import locations
 from promptdiff.cache import Cache
@@ -16,10 +15,9 @@ from promptdiff.daemon import client
 from promptdiff.engine.calls.routes import Route
 from promptdiff.engine.preflight import preflight
 from promptdiff.errors import Refusal
-from promptdiff.git.hooks import CLIENT_HOOKS, hooks_folder, installed_at
+from promptdiff.git.hooks.inspection import require_running
 from promptdiff.git.notes import NOTES_REF
 from promptdiff.git.objects import Objects
-from promptdiff.git.repository import Repository
 from promptdiff.receipts.ledger import Ledger
 from promptdiff.report.content import numbers
 from promptdiff.runners.protocol import Call
@@ -33,7 +31,7 @@ Check = Callable[[], str]  # says what it found, or raises
 
 def checks(objects: Objects, environment: dict[str, str]) -> Iterator[tuple[str, Check]]:
     suites, routes = worktree_side(objects).suites, dict[object, Route]()
-    yield "hooks", lambda: _hooks(objects.repository)
+    yield "hooks", lambda: require_running(objects.repository)
     yield "suites", lambda: _coverage(len(suites.all), unclaimed(suites))
     for suite in suites.all:
         yield suite.path, partial(_suite, suite, routes, environment)
@@ -41,18 +39,6 @@ def checks(objects: Objects, environment: dict[str, str]) -> Iterator[tuple[str,
         yield f"{route.endpoint.runner} for {route.model}", partial(_endpoint, route, environment)
     yield "daemon", _daemon
     yield "notes", lambda: _notes(objects)
-
-
-def _hooks(repository: Repository) -> str:
-    folder = hooks_folder(repository)
-    hooks = {name: installed_at(folder, name) for name in CLIENT_HOOKS}
-    missing = [name for name, hook in hooks.items() if not hook or not os.access(hook, os.X_OK)]
-    if not missing:
-        return ", ".join(CLIENT_HOOKS)
-    files = (Path(repository.root, ".pre-commit-config.yaml"), folder / "pre-commit")
-    if all(file.is_file() for file in files) and b"id: promptdiff" in files[0].read_bytes():
-        return "run by the pre-commit framework"
-    raise Refusal(f"{', '.join(missing)} not installed. Run `git promptdiff install`.")
 
 
 def _coverage(suites: int, complaints: list[str]) -> str:

@@ -5,7 +5,7 @@ from argparse import Namespace
 from promptdiff.cli.parsing import Parser
 from promptdiff.cli.terminal import say
 from promptdiff.errors import PASSED
-from promptdiff.git.hooks import CLIENT_HOOKS, hooks_folder, uninstall
+from promptdiff.git.hooks.installation import uninstall
 from promptdiff.git.repository import Repository
 
 
@@ -14,6 +14,6 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    removed = uninstall(hooks_folder(Repository()), (*CLIENT_HOOKS, "pre-receive"))
+    removed = uninstall(Repository())
     say("\n".join(removed) or "No hook of promptdiff's is installed.")
     return PASSED

@@ -2,9 +2,7 @@ import sys
 
 import pytest
 
-
-def add_hook(project, path, body, shebang="#!/bin/sh"):
-    project.write(path, f"{shebang}\n{body}\n").chmod(0o755)
+from tests.support.hooks import add_hook
 
 
 @pytest.mark.parametrize("shebang", ["#!/bin/sh", "#!/usr/bin/env bash"])
@@ -64,11 +62,20 @@ def test_a_saved_hook_still_finds_its_neighbours(project):
     assert not (project.path / ".git/hooks.before-promptdiff").exists()
 
 
-def test_hooks_that_are_committed_hold_no_path_of_this_machine(project):
-    add_hook(project, ".githooks/commit-msg", "true")
-    project.save()
+def test_hooks_that_may_be_committed_hold_no_path_of_this_machine(project):
     project.git("config", "core.hooksPath", ".githooks")
     project.promptdiff("install")
     assert sys.executable not in project.read(".githooks/pre-commit")
     project.edit("BREAK refund")
     project.commit(code=1)
+
+
+def test_uninstall_restores_the_config_and_finds_hooks_that_git_no_longer_runs(project):
+    project.git("config", "core.hooksPath", ".githooks")
+    config = project.read(".git/config")
+    project.git("config", "--unset", "core.hooksPath")
+    project.promptdiff("install")
+    project.git("config", "core.hooksPath", ".githooks")
+    project.promptdiff("uninstall")
+    assert project.read(".git/config") == config
+    assert not (project.path / ".git/hooks/pre-push").exists()

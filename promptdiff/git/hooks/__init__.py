@@ -1,0 +1,1 @@
+"""Gets git to run promptdiff, alone or under a hook manager."""
