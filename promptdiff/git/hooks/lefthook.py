@@ -3,6 +3,7 @@
 import json
 import os
 import posixpath
+import re
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -109,8 +110,12 @@ def require_run(root: Path, hook: Path) -> None:
         raise NotRun("`skip` or `only` makes lefthook leave it out. Move that to your own jobs.")
     if name == "pre-push" and not job.get("use_stdin"):
         raise NotRun("lefthook does not pass it the refs. Remove `use_stdin: false`.")
-    if section.get("parallel") and json.dumps(section).count('"use_stdin": true') > 1:
-        raise NotRun("lefthook gives the refs to only one of parallel jobs. Remove `parallel`.")
+    shares_stdin = section.get("parallel") and json.dumps(section).count('"use_stdin": true') > 1
+    if name == "pre-push" and shares_stdin and _version(root, hook) < (2, 3, 3):
+        raise NotRun(
+            "this lefthook may give the refs to only one of its parallel jobs. Upgrade it to "
+            "2.3.3 or later, or remove `parallel`."
+        )
 
 
 def _jobs_path(config: Path) -> str:
@@ -152,15 +157,24 @@ def _remove_idle_hooks(root: Path, hooks: Path) -> None:
 
 
 def _merged_settings(root: Path, hook: Path) -> dict[str, Any] | None:
-    """Asks the lefthook that this hook file would find. With none, the file still exits with 0."""
-    dump = read(hook).rpartition(_RUN)[0] + "\ncall_lefthook dump --format json"
-    done = subprocess.run(
-        ["sh", "-c", dump], cwd=root, stdin=subprocess.DEVNULL, capture_output=True
-    )
-    if done.returncode or os.environ.get("LEFTHOOK") == "false":
+    _, brace, rest = _ask(root, hook, "dump --format json").partition("{")
+    if not brace or os.environ.get("LEFTHOOK") == "false":
         return None
-    _, brace, rest = os.fsdecode(done.stdout).partition("{")  # after what a launcher printed
     return lefthook_config.parse(brace + rest, ".json")
+
+
+def _version(root: Path, hook: Path) -> tuple[int, ...]:
+    found = re.search(r"^(\d+)\.(\d+)\.(\d+)", _ask(root, hook, "version"), re.MULTILINE)
+    return tuple(map(int, found.groups())) if found else ()
+
+
+def _ask(root: Path, hook: Path, command: str) -> str:
+    """Runs the lefthook that this hook file would find. With none, the file still exits with 0."""
+    asking = read(hook).rpartition(_RUN)[0] + f"\ncall_lefthook {command}"
+    done = subprocess.run(
+        ["sh", "-c", asking], cwd=root, stdin=subprocess.DEVNULL, capture_output=True
+    )
+    return "" if done.returncode else os.fsdecode(done.stdout)
 
 
 def _may_skip(settings: dict[str, Any], name: str) -> bool:

@@ -90,7 +90,7 @@ def test_a_push_in_which_lefthook_sees_no_files_is_checked(tools, project, remot
 @pytest.mark.slow
 def test_the_users_job_and_promptdiff_both_get_the_refs(tools, project, remote):
     job = "  jobs:\n    - run: cut -d ' ' -f 1 | sed 's/^/pushing /'\n      use_stdin: true\n"
-    adopt_lefthook(project, f"pre-push:\n{job}")
+    adopt_lefthook(project, f"pre-push:\n  parallel: true\n{job}")
     project.promptdiff("install")
     project.edit("Be kind.")
     project.save()
@@ -121,13 +121,17 @@ def test_doctor_sees_each_way_that_lefthook_is_off(tools, project, monkeypatch):
         "pre-commit: {scripts: {promptdiff: {skip: true}}}": "`skip` or `only`",
         "pre-commit: {exclude_tags: [promptdiff]}": "exclude_tags",
         "pre-push: {scripts: {promptdiff: {use_stdin: false}}}": "does not pass it the refs",
-        "pre-push: {parallel: true, jobs: [{run: cat, use_stdin: true}]}": "only one of parallel",
         "pre-push: [": "cannot read its config",
     }.items():
         project.write("lefthook-local.yml", local)
         assert cause in diagnosis(project.path)
     project.write("lefthook-local.yml", "pre-commit: {skip: [merge, rebase]}")
     assert "run by lefthook" in diagnosis(project.path)
+
+    project.write("lefthook-local.yml", "pre-push: {parallel: true, jobs: [{use_stdin: true}]}")
+    add_hook(project, "older", '[ "$1" = version ] && echo 2.1.10 || lefthook "$@"')
+    monkeypatch.setenv("LEFTHOOK_BIN", "./older")
+    assert "only one of its parallel jobs" in diagnosis(project.path)
     (project.path / ".lefthook/promptdiff.yml").unlink()
     assert "no script for promptdiff" in diagnosis(project.path)
     monkeypatch.setenv("LEFTHOOK", "0")

@@ -20,7 +20,7 @@ def assert_uploaded(project, remote, content):
     project.write("model.bin", content)
     project.commit()
     project.git("push")
-    assert content in [file.read_text() for file in remote.path.glob("lfs/objects/*/*/*")]
+    assert content in [file.read_text() for file in remote.path.glob("*/objects/*/*/*")]
 
 
 @pytest.mark.parametrize("adopt_manager", [lambda project: None, adopt_husky, adopt_lefthook])
