@@ -29,13 +29,13 @@ def script(*names: str) -> str:
 
 def read(file: Path) -> str:
     """Empty if there is no such file."""
-    return os.fsdecode(file.read_bytes()) if file.is_file() else ""
+    return file.read_bytes().decode(errors="surrogateescape") if file.is_file() else ""
 
 
 def write(file: Path, text: str, *, executable: bool = False) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     if read(file) != text:
-        file.write_bytes(os.fsencode(text))
+        file.write_bytes(text.encode(errors="surrogateescape"))
     if executable:
         file.chmod(0o755)
 

@@ -65,9 +65,11 @@ def install(root: Path, config: Path, hooks: Path) -> Iterator[Path]:
         return
     edited = lefthook_config.with_path(text, config.suffix, jobs)
     if edited is None or not config.resolve().is_relative_to(root.resolve()):
+        unreadable = lefthook_config.parse(text, config.suffix) is None
+        cause = "has a syntax error or JSON comments" if unreadable else "cannot be edited safely"
         raise Refusal(
-            f"{config.name} cannot be edited safely. Add this setting, or add its path to your "
-            f"own `extends`, then install again:\n  {lefthook_config.line_for(jobs, config.suffix)}"
+            f"{config.name} {cause}. Add this setting, or add its path to your own `extends`, "
+            f"then install again:\n  {lefthook_config.line_for(jobs, config.suffix)}"
         )
     write(config, edited)
     yield config
