@@ -7,7 +7,9 @@ from promptdiff.changes.matching import Change
 from promptdiff.contracts.result import PromptChange
 from promptdiff.errors import Refusal
 from promptdiff.files.text import decode
+from promptdiff.masking import masked
 from promptdiff.receipts.receipt import PromptRecord
+from promptdiff.suite.arm.secrets import secrets_of
 
 
 def prompt_records(change: Change) -> list[PromptRecord]:
@@ -39,9 +41,12 @@ def prompt_changes(change: Change) -> list[PromptChange]:
 def _texts(change: Change, path: str, existed: bool) -> PromptChange:
     with suppress(Refusal):  # an image, say
         before = decode(change.overlay.read(path), path) if existed else None
-        return PromptChange(
-            path=path, before=before, after=decode(change.suite.source.read(path), path)
-        )
+        after = decode(change.suite.source.read(path), path)
+        if path == change.suite.path:  # it may have a key in a header or a URL
+            secrets = secrets_of(change.suite.file.keys, {})
+            secrets |= secrets_of(change.earlier.file.keys, {}) if change.earlier else {}
+            before, after = before and masked(before, secrets), masked(after, secrets)
+        return PromptChange(path=path, before=before, after=after)
     return PromptChange(path=path, before=None, after=None)
 
 

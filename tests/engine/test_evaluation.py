@@ -33,7 +33,7 @@ def test_repeats_are_different_samples_and_more_runs_buy_only_the_difference(fol
     [
         ({"requestParams": {"temperature": 0.1}}, 10),
         ({"model": "other"}, 10),
-        ({"timeoutMs": 9000, "concurrency": 2, "headers": {"x": "y"}, "name": "n"}, 0),
+        ({"timeoutMs": 9000, "concurrency": 2, "headers": {"x": "${HOME}"}, "name": "n"}, 0),
         (
             {
                 "scenarios": [

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import uuid
 from dataclasses import replace
 from pathlib import Path
 
@@ -76,7 +77,7 @@ def _events(answer, request, number):
     if not isinstance(usage, dict):
         usage = dict(zip(("input_tokens", "output_tokens"), usage, strict=True))
     message = {
-        "id": f"msg_{number}",
+        "id": f"msg_{uuid.uuid4().hex}",
         "type": "message",
         "role": "assistant",
         "model": answer.model or request.body["model"],

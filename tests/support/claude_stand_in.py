@@ -78,7 +78,7 @@ def _events(run, output="", tools=(), skills=(), denied=(), cost=0.001, result=N
     model = run.flags["model"]
 
     def said(number, block):
-        message = {"id": f"msg_{number}", "model": model, "content": [block]}
+        message = {"id": f"msg_{os.getpid()}_{number}", "model": model, "content": [block]}
         return {"type": "assistant", "message": message, "parent_tool_use_id": None}
 
     yield {"type": "system", "subtype": "init", "skills": list(run.skills)}

@@ -19,6 +19,8 @@ class Drift:
         self._outdated: set[tuple[Route, str]] = set()
 
     def see(self, route: Route, batch: str, drawn_at: float, model: str) -> None:
+        if not model:  # a request that was rejected with an error names none
+            return
         seen = self._batches.setdefault(route, {}).setdefault(batch, _Batch())
         seen.last_drawn = max(seen.last_drawn, drawn_at)
         seen.models.add(model)

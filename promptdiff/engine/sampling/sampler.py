@@ -195,6 +195,7 @@ class _Run:
             variables=self._sampler.job.scenarios[self._series.scenario].variables,
             sandbox=sandbox,
             environment=self._sampler.environment,
+            secrets=self._sampler.cleared.routes.secrets,
         )
 
     async def _ask(self, check: Check, number: int, system: str, text: str) -> str:
@@ -233,7 +234,7 @@ class _Run:
         )
         sampler.cached_judge_calls += judged.batch != sampler.batch
         self._judge_cost_usd += route.cost(judged.reply)
-        return judged.reply.output
+        return judged.reply.rejected or judged.reply.output
 
     async def _own_sandbox(self) -> Sandbox:
         if self._sandbox is None:
