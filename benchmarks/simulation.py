@@ -1,94 +1,136 @@
-"""A simulated model, and the edits that error_rates.py tries on it."""
+"""Simulated prompts, and a stand-in for the engine that drives the product's decision code."""
 
+import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import count
+from statistics import NormalDist
 
-from promptdiff.gating import DEFAULT_POLICY
-from promptdiff.gating.evidence import Evidence, Observation
-from promptdiff.gating.sequential import Experiment
+from promptdiff.gating.evidence import Case, Design, History, Observation, Series
+from promptdiff.gating.findings import Conclusion
+from promptdiff.gating.policy import SUITE_POLICY
+from promptdiff.gating.sequential.experiment import Experiment
 
-REFERENCE = (1, 1, 1, 0.98, 0.95, 0.95, 0.9, 0.9, 0.8, 0.6)
-LATENCY_MS = 2000
-COST_USD = 0.01
 # Every scenario has a JSON grader and a judge. These shares of its failures upset them.
 INVALID_JSON = 0.25
 JUDGE_REJECTS = 0.5
-
-
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    before: Sequence[float] = REFERENCE  # each scenario's true pass rate
-    after: Sequence[float] | None = None  # None: as before
-    runs: int = 5
-    sigma: float = 0.5  # of log latency and log cost
-    cost: float = 1  # what the edit multiplies it by
-    latency: float = 1
-    cached_load: float | None = None  # the baseline is cached, and calls now take this much longer
-    edits: int = 1  # in a row, each one's samples being the next one's baseline
-    at_most: float | None = None  # the goal for the share blocked, on a harmless edit
-    at_least: float | None = None  # and on a harmful one
+_NORMAL = NormalDist()
+_batches = count()
 
 
 @dataclass
 class Prompt:
-    """One version of a prompt, with a cache of its samples."""
+    """One version of a prompt, with what the cache and the receipts hold for it."""
 
-    rates: Sequence[float]
-    sigma: float
-    rng: random.Random
-    cost: float = 1
-    latency: float = 1
+    rates: Sequence[float]  # each case's true pass rate
+    cost_usd: float = 0.01
+    fixed_cost_usd: float = 0.0  # the input's, which does not vary
+    latency_ms: float = 2000.0
+    sigma: float = 0.5  # of log cost and log latency
     cache: dict[int, list[Observation]] = field(default_factory=dict)
-    calls: int = 0
+    history: dict[str, History] = field(default_factory=dict)
+    failed_edits: set[str] = field(default_factory=set)
 
-    def call(self, scenario: int, batch: str, load: float) -> Observation:
-        rng = self.rng
-        self.calls += 1
-        passed = rng.random() < self.rates[scenario]
+    def call(self, case: int, batch: str, rng: random.Random) -> Observation:
+        passed = rng.random() < self.rates[case]
+        # How a case fails depends on the case, so that a row that fails for good does so alike.
+        way = rng.random() if 0 < self.rates[case] < 1 else case * 0.618 % 1
         return Observation(
             passed=passed,
-            latency_ms=LATENCY_MS * self.latency * load * rng.lognormvariate(0, self.sigma),
-            cost_usd=COST_USD * self.cost * rng.lognormvariate(0, self.sigma),
-            schema_valid=passed or rng.random() >= INVALID_JSON,
-            judge_passed=passed or rng.random() >= JUDGE_REJECTS,
+            latency_ms=self.latency_ms * rng.lognormvariate(0, self.sigma),
+            cost_usd=self.fixed_cost_usd + self.cost_usd * rng.lognormvariate(0, self.sigma),
+            scores={
+                "schema_validity": passed or way >= INVALID_JSON,
+                "judge_score": passed or way < 1 - JUDGE_REJECTS,
+            },
             batch=batch,
         )
 
-    def samples(self, scenario: int, total: int, batch: str, load: float) -> list[Observation]:
-        held = self.cache.setdefault(scenario, [])
-        held += [self.call(scenario, batch, load) for _ in range(total - len(held))]
-        return held[:total]
+
+@dataclass
+class Trial:
+    conclusion: Conclusion
+    calls: int
+
+    @property
+    def blocked(self) -> bool:
+        return self.conclusion.verdict == "fail"
 
 
-def versions(workload: Workload, rng: random.Random) -> list[Prompt]:
-    """The first baseline, then the prompt after each edit."""
-    first = Prompt(workload.before, workload.sigma, rng)
-    if workload.cached_load:
-        for scenario in range(len(workload.before)):
-            first.samples(scenario, workload.runs, "earlier", 1)
-    rates = workload.after or workload.before
-    edited = (
-        Prompt(rates, workload.sigma, rng, workload.cost, workload.latency)
-        for _ in range(workload.edits)
+def named(size: int, runs: int = 5) -> list[Case]:
+    return [Case(f"s{number}", runs, content=f"{number * 7 % size:06}") for number in range(size)]
+
+
+def rows(size: int, rng: random.Random, groups: Sequence[str] = ()) -> list[Case]:
+    """Each call gives the rows another order, as another file's content would."""
+    return [
+        Case(
+            f"row {number}",
+            1,
+            dataset="rows",
+            group=groups[number] if groups else None,
+            content=f"{rng.random():.12f}",
+        )
+        for number in range(size)
+    ]
+
+
+def evaluate(
+    cases: Sequence[Case], old: Prompt, new: Prompt, rng: random.Random, suites: int = 1
+) -> Trial:
+    """Also leaves in the prompts what a real evaluation leaves in the cache and in a receipt."""
+    design = Design(
+        [case._replace(history=old.history.get(case.name, History())) for case in cases],
+        SUITE_POLICY,
+        suites=suites,
+        failed_before=frozenset(old.failed_edits),
     )
-    return [first, *edited]
+    batch, fresh, calls = str(next(_batches)), {}, 0
 
+    def held(case: int, series: Series) -> list[Observation]:
+        if series in (Series.BASELINE, Series.PROPOSED):
+            return (new if series.is_proposed else old).cache.setdefault(case, [])
+        return fresh.setdefault((case, series), [])
 
-def sequential(workload: Workload, baseline: Prompt, proposed: Prompt, batch: str) -> bool:
-    """Whether the product blocks the edit. This loop stands where the engine does."""
-    load = workload.cached_load or 1
-    evidence = [Evidence(name=f"s{i}", runs=workload.runs) for i in range(len(workload.before))]
-    experiment = Experiment(evidence, DEFAULT_POLICY)
+    experiment = Experiment(design, lambda case, series, position: held(case, series)[position])
     while draws := experiment.next_round():
-        for index, total, paired in draws:
-            scenario = evidence[index]
-            if paired:
-                for _ in range(total - len(scenario.paired_baseline)):
-                    scenario.paired_baseline.append(baseline.call(index, batch, load))
-                    scenario.paired_proposed.append(proposed.call(index, batch, load))
-            else:
-                scenario.baseline = baseline.samples(index, total, batch, load)
-                scenario.proposed = proposed.samples(index, total, batch, load)
-    return experiment.conclude().verdict == "fail"
+        for case, series, total in draws:
+            samples, prompt = held(case, series), new if series.is_proposed else old
+            calls += max(total - len(samples), 0)
+            samples += [prompt.call(case, batch, rng) for _ in range(total - len(samples))]
+    conclusion = experiment.conclude()
+    new.history = {
+        each.name: History(*each.history, *each.after)
+        for each in conclusion.scenarios
+        if each.history
+    }
+    old.failed_edits.update(conclusion.to_excuse)
+    return Trial(conclusion, calls)
+
+
+def reworded(rates: Sequence[float], rng: random.Random) -> list[float]:
+    """A neutral rewording of a named scenario's prompt: each one's log odds move by N(0, 0.5)."""
+    odds = (
+        min(rate, 0.998) / (1 - min(rate, 0.998)) * rng.lognormvariate(0, 0.5) for rate in rates
+    )
+    return [each / (1 + each) for each in odds]
+
+
+class Traffic:
+    """Rows that differ in difficulty. Each rewording nudges every row, so some flip each way.
+
+    A row passes with the chance Φ((ease + churn × nudge + level) / softness), where ease and nudge
+    are standard normal. With no softness, that chance is 0 or 1, as at temperature 0.
+    """
+
+    def __init__(self, size: int, rng: random.Random, churn: float, softness: float = 0.0) -> None:
+        self._ease = [rng.gauss(0, 1) for _ in range(size)]
+        self._rng, self._churn, self._softness = rng, churn, softness
+
+    def rates(self, mean: float) -> list[float]:
+        level = _NORMAL.inv_cdf(mean) * math.hypot(1, self._churn, self._softness)
+        scores = (ease + self._churn * self._rng.gauss(0, 1) + level for ease in self._ease)
+        if self._softness:
+            return [_NORMAL.cdf(score / self._softness) for score in scores]
+        return [float(score > 0) for score in scores]

@@ -1,14 +1,15 @@
 """Matches the suites of two sides, and finds what changed in each."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
 
-from promptdiff.changes.bench_changes import weakenings
-from promptdiff.changes.tracked_suites import Suites, TrackedSuite
+from promptdiff.changes.bench_changes import weakenings, with_later_variables
+from promptdiff.changes.tracked_suites import RemovedSuite, Suites, TrackedSuite
 from promptdiff.errors import Refusal
 from promptdiff.git.objects import digest
 from promptdiff.git.overlay import Overlay
@@ -30,6 +31,7 @@ class Change:
     earlier: TrackedSuite | None  # None when the suite is new
     baseline: Arm | None  # None when the prompt is new
     overlay: Overlay
+    on_earlier_tests: bool = False  # it is judged by the tests that the edit weakens or removes
 
     @cached_property
     def baseline_digest(self) -> str | None:
@@ -41,7 +43,25 @@ class Change:
 
     @property
     def comparison(self) -> Comparison:
-        return Comparison(self.baseline_digest, self.suite.arm_digest, self.suite.bench_digest)
+        return Comparison(self.baseline_digest, self.suite.arm_digest, self.tests.bench_digest)
+
+    @property
+    def tests(self) -> TrackedSuite:
+        return self.earlier if self.earlier and self.on_earlier_tests else self.suite
+
+    @cached_property
+    def bench(self) -> Bench:
+        if not self.on_earlier_tests:
+            return self.suite.bench
+        return with_later_variables(self.tests.bench, self.suite.bench, self.suite.arm.bindings)
+
+    @cached_property
+    def with_earlier_tests(self) -> "Change | None":
+        """The same edit under the tests that it weakens. Those count as well as its own."""
+        weakens = self.arm_changed and self.baseline and self.bench_changes
+        return (
+            replace(self, on_earlier_tests=True) if weakens and not self.on_earlier_tests else None
+        )
 
     @cached_property
     def earlier_bench(self) -> Bench | None:
@@ -51,6 +71,8 @@ class Change:
 
     @cached_property
     def bench_changes(self) -> list[str]:
+        if isinstance(self.suite, RemovedSuite):
+            return [self.suite.how]
         return weakenings(self.earlier_bench, self.suite.bench) if self.earlier_bench else []
 
 
@@ -78,9 +100,39 @@ class SuiteChanges:
             if fault:
                 self.faults.append(fault)
             elif touched:
-                self.changes.append(matched(old, new, suite, overlay))
+                change = matched(old, new, suite, overlay)
+                self.changes += filter(None, (change, change.with_earlier_tests))
         kept = {change.earlier for change in self.changes}
         self.removed = [] if paths else [gone.path for gone in _gone(old, new) if gone not in kept]
+        for change in _no_longer_tested(old, new, kept, overlay):
+            self.touched += change.suite.path not in new.paths
+            if not paths or any(selects(path, change.tests) for path in paths):
+                self.selected += 1
+                self.changes.append(change)
+
+
+def _no_longer_tested(
+    old: Suites, new: Suites, kept: set[TrackedSuite | None], overlay: Overlay
+) -> Iterator[Change]:
+    """Edits to prompts whose suite was removed, or was pointed at other files."""
+    removed = [gone for gone in _gone(old, new) if gone not in kept]
+    edited = [suite for suite in kept if suite and not suite.fault()]
+    still_read = {path for suite in new.all for path in suite.arm_inputs} if edited else set()
+    for suite in (*removed, *sorted(edited, key=lambda suite: suite.path)):
+        left = [
+            path
+            for path in suite.arm_inputs - still_read
+            if new.source.stamp(path) not in (None, old.source.stamp(path))
+        ]
+        if suite in edited and not any(new.source.kind(path) == "file" for path in left):
+            continue
+        how = "suite removed" if suite in removed else "the suite no longer reads this prompt"
+        as_it_was = RemovedSuite(suite, new.source, how)
+        if (
+            not (suite.fault(bench=True) or as_it_was.fault())
+            and as_it_was.arm_digest != suite.arm_digest
+        ):
+            yield Change(as_it_was, suite, suite.arm, overlay, on_earlier_tests=True)
 
 
 def matched(

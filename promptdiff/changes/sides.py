@@ -23,6 +23,7 @@ class Sides(NamedTuple):
     proposed: Side
     arguments: tuple[str, ...]  # the command-line words that select these sides
     remarks: tuple[str, ...] = ()
+    only_suites: list[str] | None = None  # the paths of those to check, if not all
 
 
 def side_at(objects: Objects, commit: str | None, label: str = "") -> Side:

@@ -7,7 +7,9 @@ from typing import TypeVar
 
 from promptdiff.contracts.folders import SUITE_SUFFIXES
 from promptdiff.errors import Refusal
+from promptdiff.files.source import Source
 from promptdiff.git.objects import digest
+from promptdiff.git.overlay import Overlay
 from promptdiff.git.tree_source import TreeSource
 from promptdiff.suite.arm.arm import Arm, keys_that_ship, read_arm
 from promptdiff.suite.bench.bench import Bench, read_bench
@@ -24,6 +26,11 @@ class TrackedSuite:
         self.path = path
         self.consulted: set[str] = set()  # by the parts that have been read so far
 
+    @property
+    def files(self) -> Source:
+        """Where the arm is read from."""
+        return self.source
+
     @cached_property
     def file(self) -> SuiteFile:
         return self._recorded(lambda: read_suite(self.source, self.path))
@@ -31,7 +38,7 @@ class TrackedSuite:
     @cached_property
     def arm(self) -> Arm:
         keys = keys_that_ship(self.file.keys)
-        return self._recorded(lambda: read_arm(self.source, self.file, keys))
+        return self._recorded(lambda: read_arm(self.files, self.file, keys))
 
     @cached_property
     def arm_digest(self) -> str:
@@ -68,6 +75,29 @@ class TrackedSuite:
                 return read()
             finally:
                 self.consulted |= consulted
+
+
+class RemovedSuite(TrackedSuite):
+    """A suite of the baseline side, reading its prompt from the proposed side."""
+
+    def __init__(self, suite: TrackedSuite, proposed: TreeSource, how: str) -> None:
+        super().__init__(proposed, suite.path)
+        self.how = how
+        self._suite = suite
+        # Follows renames. A file that was deleted reads as it was, so deleting a prompt is free.
+        self._files = Overlay(proposed, suite.source)
+
+    @property
+    def files(self) -> Source:
+        return self._files
+
+    @cached_property
+    def file(self) -> SuiteFile:
+        return self._suite.file
+
+    @cached_property
+    def bench(self) -> Bench:
+        return self._suite.bench
 
 
 class Suites:

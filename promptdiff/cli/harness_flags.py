@@ -10,17 +10,19 @@ from msgspec.structs import replace
 
 from promptdiff import limits
 from promptdiff.cli.evaluator import Evaluator
-from promptdiff.cli.parsing import Parser, add_bounds, dollars, whole_number
+from promptdiff.cli.parsing import Parser, add_bounds, add_only_flag, dollars, whole_number
 from promptdiff.cli.report_flags import EXIT_CODES, Destination, add_report_flags, writable
 from promptdiff.contracts.job import Job
 from promptdiff.contracts.result import Override, Result, report_of
+from promptdiff.errors import Refusal
 from promptdiff.files.disk import DiskSource
 from promptdiff.harness.receipt_files import receipt_files, waiver_files
 from promptdiff.harness.summary import render_summary
 from promptdiff.report.formats import render
 from promptdiff.runners.registry import RUNNERS
 from promptdiff.suite.arm.arm import Arm
-from promptdiff.suite.bench.bench import Bench
+from promptdiff.suite.bench.bench import Bench, read_bench
+from promptdiff.suite.bench.names import check_only, only
 from promptdiff.suite.format.keys import Api, Suite
 from promptdiff.suite.format.loading import SuiteFile, read_suite
 
@@ -59,6 +61,7 @@ def add_suite_flags(parser: Parser) -> None:
     add_arm_flags(parser, required=False)
     parser.value("--runs", "N", "samples for each arm and scenario", type=whole_number(limits.RUNS))
     parser.value("--receipts", "DIR", "write a receipt file for each scenario there")
+    add_only_flag(parser)
     add_report_flags(parser)
     add_bounds(parser)
 
@@ -103,6 +106,9 @@ class SuiteCommand:
     """`compare` or `measure`, from reading the suite to printing its summary."""
 
     def __init__(self, arguments: Namespace, *, cached: bool = False) -> None:
+        if arguments.only and arguments.receipts:
+            raise Refusal("--only runs a part of the suite, so it cannot go with --receipts.")
+        self._only = arguments.only or []
         self._destination = Destination(arguments)
         self._receipts = writable(arguments.receipts, folder=True) if arguments.receipts else None
         self.ran_at = timestamp()
@@ -112,6 +118,11 @@ class SuiteCommand:
         suite = read_suite(self.source, os.path.normpath(arguments.scenario))
         self.folder = os.path.dirname(suite.path)
         self.suite = SuiteFile(suite.path, with_flags(suite.keys, arguments, self.folder))
+
+    def bench(self) -> Bench:
+        bench = read_bench(self.source, self.suite)
+        check_only(self._only, [bench])
+        return only(bench, self._only) if self._only else bench
 
     def finish(self, job: Job, result: Result, baseline: Arm | None, proposed: Arm) -> int:
         return self._deliver(result, receipt_files(job, result, baseline, proposed, self.ran_at))

@@ -87,3 +87,11 @@ def add_bounds(parser: Parser) -> None:
     parser.value("--jobs", "N", "calls in flight", type=whole_number(limits.CONCURRENCY))
     parser.value("--max-total-usd", "X", "stop when this much is spent", type=dollars)
     parser.switch("--no-daemon", help="run in this process")
+
+
+def add_only_flag(parser: Parser) -> None:
+    parser.values("--only", name="NAME", help="run just this scenario, and write no receipt")
+
+
+def add_full_flag(parser: Parser) -> None:
+    parser.switch("--full", help="draw every row of a dataset, with no early stop")

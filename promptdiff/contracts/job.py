@@ -3,15 +3,17 @@
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from promptdiff.contracts.checks import Check, ModelCheck
 from promptdiff.contracts.folders import Folder
 from promptdiff.contracts.request import Request
 from promptdiff.gating import GatePolicy
+from promptdiff.gating.evidence import History
+from promptdiff.gating.evidence import Kind as Kind
 
 ArmName = Literal["baseline", "proposed"]
 Role = Literal["baseline", "proposed", "judge"]
-Kind = Literal["target", "regression", "compare"]
 Rules = Literal["gate", "literal", "measure"]
 
 
@@ -24,6 +26,11 @@ class Scenario(Struct, frozen=True, kw_only=True):
     baseline: Request | None = None
     proposed: Request
     variables: dict[str, Any] = {}  # its bindings and its dataset row, for graders
+    # The gate reads the rest. Without a gate, a row is a scenario like any other.
+    dataset: str | None = None  # the name that a row is judged under, along with the others
+    group: str | None = None
+    content: str = ""
+    history: History = History()
 
     @property
     def asking_checks(self) -> list[ModelCheck]:
@@ -72,9 +79,25 @@ class Job(Struct, frozen=True, kw_only=True):
     transport: Transport = Transport()
     policy: GatePolicy | None = None
     strict: bool = False
+    full: bool = False  # datasets do not stop early
+    suites: int = 1  # how many the commit changes
     bypass: tuple[str, ...] = ()
+    failed_before: tuple[str, ...] = ()  # under other edits of the same baseline
+    baseline_optional: bool = False  # if it cannot run at all, the proposed arm is measured as new
     cached_arms: tuple[ArmName, ...] = ()  # the others are drawn afresh and not stored
     retest: bool = False
     blobs: dict[str, bytes] = {}
     folders: dict[str, Folder] = {}
     warnings: tuple[str, ...] = ()
+
+    def without_baseline(self, why: str) -> "Job":
+        return replace(
+            self,
+            scenarios=tuple(replace(scenario, baseline=None) for scenario in self.scenarios),
+            baseline_optional=False,
+            warnings=(*self.warnings, measured_as_new(why)),
+        )
+
+
+def measured_as_new(why: str) -> str:
+    return f"The old prompt cannot run, so the new one is measured on its own. {why}"

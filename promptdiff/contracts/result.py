@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from promptdiff.contracts.job import Kind
-from promptdiff.gating.evidence import Interval, ScenarioStatus
+from promptdiff.gating.findings import Interval, ScenarioStatus
 
 REPORT_FORMAT = 1
 
@@ -30,6 +30,7 @@ class ArmResult(Struct, kw_only=True, rename="camel"):
     total_runs: int  # scored samples
     cost_usd: float = 0.0  # what these samples and their judging cost when they were drawn
     cached: int = 0
+    recorded: int = 0  # of `total_runs`, those that are counted from the baseline's receipt
     unscored: int = 0
     judge_invalid: int = 0
     mean_latency_ms: float = 0.0
@@ -41,7 +42,20 @@ class ArmResult(Struct, kw_only=True, rename="camel"):
         return self.passes / self.total_runs if self.total_runs else 0.0
 
 
+class DatasetResult(Struct, kw_only=True, rename="camel"):
+    rows: int
+    rows_drawn: int
+    down: int = 0  # rows that flipped from passing to failing
+    up: int = 0
+    smallest_loss: float | None = None  # that these rows could have shown
+    group_of: str | None = None  # the dataset's name, if this is one group of it
+    flipped: list["ScenarioResult"] = []  # those that went down first
+    others: list["ScenarioResult"] = []  # the rest of the rows drawn. A group leaves them out
+
+
 class ScenarioResult(Struct, kw_only=True, rename="camel"):
+    """A named scenario, a dataset, a group, or one row inside those."""
+
     name: str
     kind: Kind
     baseline: ArmResult | None
@@ -54,6 +68,8 @@ class ScenarioResult(Struct, kw_only=True, rename="camel"):
     min_pass_rate: float | None = None
     bypassed: bool = False  # the verdict stays "fail"
     input: str = ""  # the last user message
+    history: tuple[float, float] | None = None  # the passes and runs that the next edit expects
+    dataset: DatasetResult | None = None
 
 
 class MetricResult(Struct, kw_only=True, rename="camel"):
@@ -93,11 +109,21 @@ class NextStep(Struct, frozen=True):
 
 
 class Plan(Struct, kw_only=True, rename="camel"):
-    """The first round of an evaluation, as `--dry-run` sees it."""
+    """The least and the most that an evaluation can take, as `--dry-run` sees it."""
 
     calls_needed: int
     calls_cached: int
     estimated_cost_usd: float | None  # None when nothing is known to estimate from
+    calls_at_most: int
+    cost_at_most_usd: float | None  # no more than the budget allows
+
+
+class ProductionLoss(Struct, frozen=True, kw_only=True):
+    """The old prompt passes less often than it used to, which is no fault of the edit."""
+
+    names: tuple[str, ...]
+    was: float
+    now: float
 
 
 class Result(Struct, kw_only=True, rename="camel"):
@@ -114,10 +140,13 @@ class Result(Struct, kw_only=True, rename="camel"):
     cached_calls: int = 0
     cost_usd: float = 0.0
     errors: list[str] = []  # why it is incomplete
+    nothing_passed: bool = False  # it is incomplete because no gated sample passed
     warnings: list[str] = []
     notes: list[str] = []  # why no call was needed, and hints
     bench_changes: list[str] = []  # scenarios removed, graders edited, policy loosened
     to_excuse: list[str] = []
+    production_got_worse: list[ProductionLoss] = []
+    could_miss: float | None = None  # a drop in one named scenario that may have left no trace
     plan: Plan | None = None
     # Git mode fills in the rest.
     prompts: list[PromptChange] = []
@@ -146,7 +175,7 @@ class Report(Struct, kw_only=True, rename="camel"):
 
 
 class HistoryEntry(Struct, kw_only=True, rename="camel"):
-    """A commit that changed a suite's arm, as `log` shows it."""
+    """A commit that changed a suite's arm or weakened its tests, as `log` shows it."""
 
     commit: str
     date: str  # ISO 8601
@@ -159,6 +188,8 @@ class HistoryEntry(Struct, kw_only=True, rename="camel"):
     receipt: str | None = None
     bypass: Override | None = None
     waiver: Override | None = None
+    prompt_changed: bool = True
+    bench_changes: list[str] = []  # how it weakened the tests
 
 
 def report_of(results: list[Result]) -> Report:
@@ -179,9 +210,14 @@ def report_of(results: list[Result]) -> Report:
 
 def total_plan(results: list[Result]) -> Plan:
     plans = [result.plan for result in results if result.plan]
-    costs = [plan.estimated_cost_usd for plan in plans]
+
+    def total(costs: list[float | None]) -> float | None:
+        return None if None in costs else sum(filter(None, costs))
+
     return Plan(
         calls_needed=sum(plan.calls_needed for plan in plans),
         calls_cached=sum(plan.calls_cached for plan in plans),
-        estimated_cost_usd=None if None in costs else sum(filter(None, costs)),
+        estimated_cost_usd=total([plan.estimated_cost_usd for plan in plans]),
+        calls_at_most=sum(plan.calls_at_most for plan in plans),
+        cost_at_most_usd=total([plan.cost_at_most_usd for plan in plans]),
     )

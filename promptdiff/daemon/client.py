@@ -56,15 +56,15 @@ def evaluate(order: Order, listener: Listener) -> list[Result]:
     )
 
 
-def status() -> protocol.Status | None:
+def status(*, warm_up: bool = False) -> protocol.Status | None:
     connection = _connect()
-    responses = _ask(connection, protocol.AskStatus()) if connection else ()
+    responses = _ask(connection, protocol.AskStatus(warm_up)) if connection else ()
     return next((each for each in responses if isinstance(each, protocol.Status)), None)
 
 
 def start() -> protocol.Status:
     _connect_or_start().close()
-    if started := status():
+    if started := status(warm_up=True):
         return started
     raise Unavailable(f"it ended at once; see {address.log_path()}")
 

@@ -16,7 +16,7 @@ class Evaluate(Struct, tag=True):
 
 
 class AskStatus(Struct, tag=True):
-    pass
+    warm_up: bool = False  # also get ready for a first evaluation
 
 
 class Working(Struct, tag=True):

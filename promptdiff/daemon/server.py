@@ -7,6 +7,7 @@ import os
 import signal
 import time
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import TextIO
 
@@ -25,6 +26,14 @@ from promptdiff.runners.registry import RUNNERS
 IDLE_S = 30 * 60
 STOP_GRACE_S = 5.0
 LOCK_WAIT_S = 10.0
+WARM_UP_AFTER_S = 0.01  # so that the answer is sent first
+_SLOW_IMPORTS = (
+    "promptdiff.engine.gate_rules",
+    "promptdiff.runners.http.openai",
+    "httpcore",
+    "anyio._backends._asyncio",
+    "genai_prices.data",
+)
 
 
 class Daemon:
@@ -84,6 +93,8 @@ class Daemon:
         (size,) = protocol.LENGTH.unpack(await reader.readexactly(protocol.LENGTH.size))
         request = msgspec.msgpack.decode(await reader.readexactly(size), type=protocol.Request)
         if isinstance(request, protocol.AskStatus):
+            if request.warm_up:
+                asyncio.get_running_loop().call_later(WARM_UP_AFTER_S, _warm_up)
             jobs = [execution.progress for execution in self._executions]
             return protocol.Status(os.getpid(), __version__, time.monotonic() - self._started, jobs)
         try:
@@ -123,6 +134,12 @@ class Daemon:
         finally:
             hung_up.cancel()
             self._executions.discard(execution)
+
+
+def _warm_up() -> None:
+    for module in _SLOW_IMPORTS:
+        with suppress(ImportError):  # some are other packages' private modules
+            import_module(module)
 
 
 async def _until_closed(reader: asyncio.StreamReader) -> None:

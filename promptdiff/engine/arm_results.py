@@ -1,62 +1,93 @@
 """Counts up what an evaluation has drawn. The rules add the verdicts."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from statistics import fmean
 
 from promptdiff.contracts.job import Job
 from promptdiff.contracts.request import last_user_text
-from promptdiff.contracts.result import ArmLabel, ArmResult, Output, Result, ScenarioResult
+from promptdiff.contracts.result import (
+    ArmLabel,
+    ArmResult,
+    DatasetResult,
+    Output,
+    Result,
+    ScenarioResult,
+)
 from promptdiff.engine.sampling.scoring import Scorer
-from promptdiff.engine.sampling.series import Outcome, Pair, Series
+from promptdiff.engine.sampling.series import Outcome, SampleSeries, SeriesTable
 
 
-def tally(job: Job, pairs: list[Pair], scorer: Scorer) -> Result:
+def tally(job: Job, table: SeriesTable, scorer: Scorer) -> Result:
+    """A dataset is one entry, with the rows that were drawn inside it."""
+    compared = job.scenarios[0].baseline is not None
+
+    def entry(name: str, numbers: Sequence[int]) -> ScenarioResult:
+        def arm(proposed: bool) -> ArmResult:
+            drawn = [each for number in numbers for each in table.drawn(number, proposed=proposed)]
+            return _arm(drawn, with_outputs=is_one)
+
+        first = job.scenarios[numbers[0]]
+        is_one = name != first.dataset
+        return ScenarioResult(
+            name=name,
+            kind=first.kind,
+            baseline=arm(False) if compared else None,
+            proposed=arm(True),
+            min_pass_rate=first.min_pass_rate,
+            input=scorer.clipped(last_user_text(first.proposed.messages)) if is_one else "",
+        )
+
+    members: dict[str, list[int]] = {}
+    for number, scenario in enumerate(job.scenarios):
+        members.setdefault(scenario.dataset or scenario.name, []).append(number)
+    entries = [entry(name, numbers) for name, numbers in members.items()]
+    for found, numbers in zip(entries, members.values(), strict=True):
+        if job.scenarios[numbers[0]].dataset is not None:
+            drawn = [number for number in numbers if table.drawn(number, proposed=True)]
+            rows = [entry(job.scenarios[number].name, [number]) for number in drawn]
+            found.dataset = DatasetResult(rows=len(numbers), rows_drawn=len(rows), others=rows)
     return Result(
         name=job.name,
         path=job.path,
         verdict="incomplete",
-        baseline=_label(pair.baseline for pair in pairs),
-        proposed=_label(pair.proposed for pair in pairs),
-        scenarios=[
-            ScenarioResult(
-                name=scenario.name,
-                kind=scenario.kind,
-                baseline=_arm(pair.baseline) if pair.baseline else None,
-                proposed=_arm(pair.proposed),
-                min_pass_rate=scenario.min_pass_rate,
-                input=scorer.clipped(last_user_text(scenario.proposed.messages)),
-            )
-            for scenario, pair in zip(job.scenarios, pairs, strict=True)
-        ],
+        baseline=_label(job, table, proposed=False) if compared else None,
+        proposed=_label(job, table, proposed=True),
+        scenarios=entries,
     )
 
 
-def _label(arm: Iterable[Series | None]) -> ArmLabel | None:
-    every = [series for series in arm if series]
-    if not every:
-        return None
-    reported = {scored.model for series in every for scored in series.scored.values()}
+def _label(job: Job, table: SeriesTable, *, proposed: bool) -> ArmLabel:
+    sides = (each.proposed if proposed else each.baseline for each in job.scenarios)
+    requests = list(filter(None, sides))
+    reported = {
+        scored.model
+        for number in range(len(requests))
+        for series in table.drawn(number, proposed=proposed)
+        for scored in series.scored.values()
+    }
     return ArmLabel(
-        runner=every[0].request.runner,
-        model=", ".join(dict.fromkeys(series.request.model for series in every)),
+        runner=requests[0].runner,
+        model=", ".join(dict.fromkeys(request.model for request in requests)),
         reported_models=tuple(sorted(reported - {""})),
     )
 
 
-def _arm(series: Series) -> ArmResult:
-    indexes = [index for index in range(series.wanted) if index in series.scored]
-    samples = [series.scored[index] for index in indexes]
+def _arm(drawn: list[SampleSeries], *, with_outputs: bool) -> ArmResult:
+    slots = [series.scored.get(position) for series in drawn for position in range(series.wanted)]
+    samples = list(filter(None, slots))
     runs: dict[Outcome, list[int]] = {}
-    for index, scored in zip(indexes, samples, strict=True):
-        runs.setdefault(scored.outcome, []).append(index + 1)
+    for number, scored in enumerate(slots if with_outputs else (), 1):
+        if scored:
+            runs.setdefault(scored.outcome, []).append(number)
+    seen = [scored.observation for scored in samples]
     return ArmResult(
-        passes=sum(scored.observation.passed for scored in samples),
+        passes=sum(each.passed for each in seen),
         total_runs=len(samples),
-        cost_usd=sum(scored.observation.cost_usd + scored.judge_cost_usd for scored in samples),
+        cost_usd=sum((each.observation.cost_usd or 0) + each.judge_cost_usd for each in samples),
         cached=sum(scored.cached for scored in samples),
-        unscored=series.wanted - len(samples),
+        unscored=len(slots) - len(samples),
         judge_invalid=sum(scored.judge_invalid for scored in samples),
-        mean_latency_ms=fmean([scored.observation.latency_ms for scored in samples] or [0]),
+        mean_latency_ms=fmean([e.latency_ms for e in seen if e.latency_ms is not None] or [0]),
         mean_turns=fmean([scored.turns for scored in samples] or [0]),
         outputs=[
             Output(passed=not outcome.failures, runs=numbers, **outcome._asdict())

@@ -1,21 +1,25 @@
-"""What an evaluation's first round would need, found without a call."""
+"""The least and the most that an evaluation can take, found without a call."""
 
 from statistics import fmean
 
 import msgspec
 
+from promptdiff.contracts.job import Scenario
 from promptdiff.contracts.reply import Usage
 from promptdiff.contracts.result import Plan
+from promptdiff.engine.calls.conversation import USUAL_MAX_TURNS
 from promptdiff.engine.calls.routes import Route
+from promptdiff.engine.rules import rules_for
 from promptdiff.engine.sampling.cache_keys import Sample, question_key
 from promptdiff.engine.sampling.sampler import Sampler
-from promptdiff.engine.sampling.series import Pair, Series
+from promptdiff.engine.sampling.series import SampleSeries, SeriesTable
 
 CHARACTERS_PER_TOKEN = 4
 GUESSED_OUTPUT_TOKENS = 200
 
 
-def plan_of(sampler: Sampler, pairs: list[Pair]) -> Plan:
+def plan_of(sampler: Sampler, table: SeriesTable, budget_usd: float | None) -> Plan:
+    """The least is the first round, which is always drawn."""
     job, routes = sampler.job, sampler.cleared.routes
     needed: list[tuple[Route, Usage]] = []
     seen: dict[Route, list[float]] = {}
@@ -28,30 +32,44 @@ def plan_of(sampler: Sampler, pairs: list[Pair]) -> Plan:
             needed.append((route, guess))
         return sample
 
-    for scenario, pair in zip(job.scenarios, pairs, strict=True):
-        judges = scenario.asking_checks
-        for series in pair.distinct():
-            guess = _guess(series, len(job.blobs[series.request.system]))
-            for index in range(scenario.runs):
-                sample = look_up(series.key, index, series.route, guess)
-                for judge in judges:
-                    route = routes.of(judge, "judge")
-                    read = len(msgspec.json.encode(judge)) // CHARACTERS_PER_TOKEN + guess.output
-                    key = question_key(judge, route, sample.id) if sample else None
-                    look_up(key, 0, route, Usage(read, GUESSED_OUTPUT_TOKENS // 4))
+    first_round = rules_for(job, table).next_round()
+    for case, kind, total in first_round:
+        series = table.get(case, kind)
+        guess = _guess(series, len(job.blobs[series.request.system]))
+        for index in range(total):
+            sample = look_up(series.key, index, series.route, guess)
+            for judge in job.scenarios[case].asking_checks:
+                route = routes.of(judge, "judge")
+                read = len(msgspec.json.encode(judge)) // CHARACTERS_PER_TOKEN + guess.output
+                key = question_key(judge, route, sample.id) if sample else None
+                look_up(key, 0, route, Usage(read, GUESSED_OUTPUT_TOKENS // 4))
     usual = {route: fmean(costs) for route, costs in seen.items()}
     known = all(route in usual or route.tariff or route.free for route, _ in needed)
     cost = sum(
         usual.get(route, route.tariff(guess) if route.tariff else 0) for route, guess in needed
     )
+    samples, cached = sum(draw.total for draw in first_round), sum(map(len, seen.values()))
+    later = rules_for(job, table).most_samples() - samples
+    most_cost = cost + later * (cost + sum(map(sum, seen.values()))) / samples
     return Plan(
         calls_needed=len(needed),
-        calls_cached=sum(map(len, seen.values())),
+        calls_cached=cached,
         estimated_cost_usd=cost if known else None,
+        calls_at_most=(samples + later) * max(map(_most_calls, job.scenarios)) - cached,
+        cost_at_most_usd=min(most_cost, max(budget_usd or most_cost, cost))
+        if known
+        else budget_usd,
     )
 
 
-def _guess(series: Series, system_size: int) -> Usage:
+def _most_calls(scenario: Scenario) -> int:
+    """For one sample."""
+    request = scenario.proposed
+    turns = (request.max_turns or USUAL_MAX_TURNS) if request.tool_results else 1
+    return turns + len(scenario.asking_checks)
+
+
+def _guess(series: SampleSeries, system_size: int) -> Usage:
     request = series.request
     size = system_size + len(msgspec.json.encode((request.messages, request.functions)))
     caps = [request.params.get(name) for name in ("max_tokens", "max_completion_tokens")]

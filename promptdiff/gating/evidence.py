@@ -1,94 +1,99 @@
-"""What the sequential rule reads and what it answers."""
+"""What the sequential rule is given, and what it asks for."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from enum import IntEnum
 from typing import Literal, NamedTuple
+
+from promptdiff.gating.policy import GatePolicy
+
+Kind = Literal["target", "regression", "compare"]
+
+TASK_SUCCESS = "task_success"
+LATENCY = "p95_latency_ms"
+COST = "cost_per_run"
+TOKENS = "tokens"  # stands in for the cost of a free model
+
+FADE = 0.9  # what is left of a history after each edit
 
 
 class Observation(NamedTuple):
     """The numbers of one graded sample."""
 
     passed: bool
-    latency_ms: float
-    cost_usd: float
-    schema_valid: bool | None = None  # None without a JSON grader
-    judge_passed: bool | None = None  # None without a judge
-    batch: str = ""  # samples of one batch were drawn interleaved, so under the same load
-    provider_cached: bool = False  # the provider billed part of the prompt as a cache read
+    latency_ms: float | None  # None, as is the cost, if the provider rejected the request
+    cost_usd: float | None
+    scores: Mapping[str, float] = {}  # from 0 to 1, by the name of a metric
+    tokens: int = 0
+    batch: str = ""  # samples of one batch were drawn in one evaluation, so under the same load
+    reply_id: str = ""
+
+    def value(self, metric: str) -> float | None:
+        if metric == TASK_SUCCESS:
+            return self.passed
+        if metric == LATENCY:
+            return self.latency_ms
+        if metric == TOKENS:
+            return None if self.cost_usd is None else self.tokens
+        return self.cost_usd if metric == COST else self.scores.get(metric)
 
 
-@dataclass(kw_only=True)
-class Evidence:
-    """One scenario's observations so far, each list in sample order."""
+class History(NamedTuple):
+    """What receipts say of a scenario under the baseline."""
+
+    passes: float = 0  # these two include earlier arms, which count less with each edit
+    runs: float = 0
+    own_passes: int = 0  # these two are of the baseline alone
+    own_runs: int = 0
+
+
+class Case(NamedTuple):
+    """A named scenario, or a row of a dataset."""
 
     name: str
     runs: int
-    target: bool = False  # the edit claims to improve this scenario
+    kind: Kind = "regression"
     min_pass_rate: float | None = None
     same_request: bool = False  # the edit does not reach it, so both arms share their samples
-    baseline: list[Observation] = field(default_factory=list)
-    proposed: list[Observation] = field(default_factory=list)
-    # Drawn side by side for this comparison alone, to confirm a move in latency or cost.
-    paired_baseline: list[Observation] = field(default_factory=list)
-    paired_proposed: list[Observation] = field(default_factory=list)
+    history: History = History()
+    dataset: str | None = None  # a row is judged under this name, with the dataset's other rows
+    group: str | None = None  # and under this one too
+    content: str = ""  # a hash of it. Rows are drawn in this order
+
+
+class Design(NamedTuple):
+    cases: Sequence[Case]
+    policy: GatePolicy
+    has_baseline: bool = True
+    strict: bool = False
+    full: bool = False  # datasets do not stop early
+    suites: int = 1  # in the commit; they share its chance of a false block
+    bypass: frozenset[str] = frozenset()
+    failed_before: frozenset[str] = frozenset()  # under another edit of the same baseline
+
+
+class Series(IntEnum):
+    """Each case has these lists of samples."""
+
+    # Cached under the arm, so other comparisons reuse them.
+    BASELINE = 0
+    PROPOSED = 1
+    # Drawn for this comparison alone.
+    FRESH_BASELINE = 2
+    PAIRED_BASELINE = 3
+    PAIRED_PROPOSED = 4
+
+    @property
+    def is_proposed(self) -> bool:
+        return self in (Series.PROPOSED, Series.PAIRED_PROPOSED)
 
 
 class Draw(NamedTuple):
-    """Bring a scenario's series up to `total` samples in each arm."""
+    """Bring one series of a case up to `total` samples."""
 
-    scenario: int
+    case: int
+    series: Series
     total: int
-    paired: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
-class Interval:
-    """95% bounds on a change, after minus before."""
-
-    low: float
-    high: float
-
-
-ScenarioStatus = Literal[
-    "unchanged",  # equal rates
-    "noise",  # different rates, which chance explains
-    "improved",
-    "regressed",
-    "target_met",
-    "target_unproven",  # higher, but the gain could be noise; passes
-    "target_no_gap",  # the baseline never failed
-    "target_missed",  # the proposed rate is not higher
-    "below_minimum",
-    "measured",  # no baseline
-]
-
-
-@dataclass(frozen=True, kw_only=True)
-class ScenarioFinding:
-    name: str
-    status: ScenarioStatus
-    verdict: Literal["pass", "fail"]  # before any bypass
-    p: float | None = None  # Fisher's exact test, two-tailed
-    interval: Interval | None = None
-    bypassed: bool = False
-
-
-@dataclass(frozen=True, kw_only=True)
-class MetricFinding:
-    metric: str
-    before: float | None
-    after: float | None
-    verdict: Literal["pass", "fail"]  # before any bypass
-    tolerance: float | None = None  # the allowance that held; None when not judged
-    interval: Interval | None = None
-    unresolved: bool = False  # worse than the tolerance allows, but still inside the noise
-    bypassed: bool = False
-    note: str = ""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Conclusion:
-    verdict: Literal["pass", "fail", "measured"]
-    scenarios: tuple[ScenarioFinding, ...]
-    metrics: tuple[MetricFinding, ...]
-    to_excuse: tuple[str, ...] = ()  # bypassing exactly these names makes it pass
-    hints: tuple[str, ...] = ()  # such as: the suite is too small to see a drop
+# Gives the sample at a position in one series of a case. It is only asked for what was drawn.
+Observe = Callable[[int, Series, int], Observation]

@@ -92,3 +92,17 @@ DEFAULT_POLICY = GatePolicy(
         Tolerance(metric="cost_per_run", direction="lower_is_better", tolerance=0.0005),
     )
 )
+
+# What a suite is gated on. One absolute allowance would let a cheap prompt grow many times over,
+# and block one more sentence in a dear one.
+SUITE_POLICY = GatePolicy(
+    tolerances=(
+        *DEFAULT_POLICY.tolerances[:3],
+        Tolerance(
+            metric="p95_latency_ms", direction="lower_is_better", tolerance=250.0, relative=0.25
+        ),
+        Tolerance(
+            metric="cost_per_run", direction="lower_is_better", tolerance=0.0001, relative=0.2
+        ),
+    )
+)

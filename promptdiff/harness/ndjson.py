@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from promptdiff.contracts.job import Job
-from promptdiff.contracts.result import ArmLabel, ArmResult, Result
+from promptdiff.contracts.job import Job, Scenario
+from promptdiff.contracts.result import ArmLabel, ArmResult, Result, ScenarioResult
 from promptdiff.report.content.wording import failure_reason
 
 NDJSON_FORMAT = 1
@@ -13,7 +13,7 @@ NDJSON_FORMAT = 1
 
 def render_ndjson(job: Job, result: Result, ran_at: str, production_model: str | None) -> bytes:
     lines = []
-    for scenario, found in zip(job.scenarios, result.scenarios, strict=True):
+    for scenario, found in with_scenarios(job, result):
         assert scenario.baseline and found.baseline and result.baseline and result.proposed
         failed = found.verdict == "fail" and not found.bypassed
         line = {
@@ -35,6 +35,15 @@ def render_ndjson(job: Job, result: Result, ran_at: str, production_model: str |
         }
         lines.append(line | ({"productionModel": production_model} if production_model else {}))
     return msgspec.json.Encoder().encode_lines(lines)
+
+
+def with_scenarios(job: Job, result: Result) -> list[tuple[Scenario, ScenarioResult]]:
+    """Each finding with its scenario. For a dataset or a group, that is its first row."""
+    by_name = {each.name: each for each in job.scenarios}
+    by_name |= {
+        n: each for each in reversed(job.scenarios) for n in (each.dataset, each.group) if n
+    }
+    return [(by_name[found.name], found) for found in result.scenarios]
 
 
 def counts(arm: ArmResult) -> dict[str, Any]:

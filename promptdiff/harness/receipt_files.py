@@ -11,10 +11,11 @@ from typing import Any
 from promptdiff.contracts.job import Job, Scenario
 from promptdiff.contracts.result import Result, ScenarioResult
 from promptdiff.files.disk import folder_sha256
-from promptdiff.harness.ndjson import counts
+from promptdiff.harness.ndjson import counts, with_scenarios
 from promptdiff.report.json_text import render_json
 from promptdiff.suite.arm.arm import Arm
 from promptdiff.suite.bench.bench import Bench
+from promptdiff.suite.bench.names import labels
 
 RECEIPT_FILE_FORMAT = 1
 _LONGEST_SLUG = 200
@@ -25,8 +26,8 @@ def receipt_files(
 ) -> Iterator[tuple[str, str]]:
     """Each file's name and text."""
     prompts = _prompts(baseline, proposed)
-    slugs = _slugs([scenario.name for scenario in job.scenarios])
-    for slug, scenario, found in zip(slugs, job.scenarios, result.scenarios, strict=True):
+    slugs = _slugs([found.name for found in result.scenarios])
+    for slug, (scenario, found) in zip(slugs, with_scenarios(job, result), strict=True):
         receipt = {
             "scenario": found.name,
             "kind": found.kind,
@@ -45,7 +46,7 @@ def receipt_files(
 def waiver_files(
     bench: Bench, result: Result, baseline: Arm, proposed: Arm, ran_at: str
 ) -> Iterator[tuple[str, str]]:
-    prompts, names = _prompts(baseline, proposed), [each.name for each in bench.scenarios]
+    prompts, names = _prompts(baseline, proposed), list(labels(bench))
     for slug, name in zip(_slugs(names), names, strict=True):
         receipt = {
             "scenario": name,

@@ -9,6 +9,7 @@ from promptdiff.report.text.terminal import Block, Page, join
 
 SIGNIFICANCE = 0.05
 GRADER_LINES = 10
+FLIPS = 3  # of a dataset, each way
 
 
 def render_summary(result: Result) -> str:
@@ -23,6 +24,7 @@ def render_summary(result: Result) -> str:
             [title],
             *(_scenario(scenario, labels) for scenario in result.scenarios),
             page.metrics(result),
+            page.prose(wording.sensitivity(result), ""),
             page.remarks(wording.remarks(result)) + page.prose(wording.spending(result), ""),
             page.next_steps(result.next_steps),
         ]
@@ -53,6 +55,12 @@ def _scenario(scenario: ScenarioResult, labels: tuple[str, str]) -> Block:
     if scenario.verdict == "fail":
         label = "BYPASSED" if scenario.bypassed else "FAIL"
         lines.append(f"    {label}: {failure_reason(scenario)}")
+    if scenario.dataset:
+        lines += columns.wrap(wording.net_change(scenario), 80, "    ")
+    for went_down, row in highlights.flips(scenario, FLIPS):
+        lines.append(
+            f"    {'down' if went_down else 'up'}: {columns.clip(one_line(row.input), 68)}"
+        )
     if baseline:
         lines += _runs("baseline ", baseline)
     return lines + _runs("proposed " if baseline else "", scenario.proposed)

@@ -1,6 +1,7 @@
-"""The commits that changed a suite's arm, each with its receipt."""
+"""The commits that changed a suite, each with its receipt."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from promptdiff.changes.matching import Change, matched
 from promptdiff.changes.sides import side_at
@@ -12,12 +13,21 @@ from promptdiff.receipts.ledger import Ledger
 from promptdiff.receipts.receipt import Receipt
 
 
-def history_of(
-    objects: Objects, ledger: Ledger, suite: TrackedSuite, label: str
-) -> Iterator[HistoryEntry]:
+class Step(NamedTuple):
+    """A commit that touches a suite."""
+
+    commit: str
+    parents: list[str]
+    date: str
+    author: str
+    subject: str
+    changes: list[Change]  # against each parent
+
+
+def steps_of(objects: Objects, suite: TrackedSuite, tip: str = "HEAD") -> Iterator[Step]:
     """Newest first, following renames of the suite and of its prompts."""
-    names, inputs, seen = {suite.path}, {suite.path, *suite.file.extended, *suite.arm_inputs}, set()
-    pending = _commits(objects, inputs)
+    names, inputs, seen = {suite.path}, _inputs(suite), set()
+    pending = _commits(objects, tip, inputs)
     while pending:
         commit, parents, date, author, subject = pending.pop(0)
         seen.add(commit)
@@ -27,11 +37,21 @@ def history_of(
             continue
         befores = [side_at(objects, parent).suites for parent in parents.split(" ")]
         changes = [matched(before, then, then.at(path)) for before in befores]
-        if (earlier := changes[0].earlier) and not {earlier.path, *earlier.arm_inputs} <= inputs:
+        if (earlier := changes[0].earlier) and not _inputs(earlier) <= inputs:
             names.add(earlier.path)
-            inputs |= {earlier.path, *earlier.arm_inputs}
-            pending = [entry for entry in _commits(objects, inputs) if entry[0] not in seen]
-        if all(change.arm_changed for change in changes):
+            inputs |= _inputs(earlier)
+            pending = [entry for entry in _commits(objects, tip, inputs) if entry[0] not in seen]
+        yield Step(commit, parents.split(), date, author, subject, changes)
+
+
+def history_of(
+    objects: Objects, ledger: Ledger, suite: TrackedSuite, label: str
+) -> Iterator[HistoryEntry]:
+    """The commits that changed the prompt, or weakened its tests."""
+    for commit, _, date, author, subject, changes in steps_of(objects, suite):
+        edited = all(change.arm_changed for change in changes)
+        weakened = all(change.bench_changes for change in changes)
+        if edited or weakened:
             entry = HistoryEntry(
                 commit=commit,
                 date=date,
@@ -39,8 +59,24 @@ def history_of(
                 subject=subject,
                 suite=label,
                 verdict="none",
+                prompt_changed=edited,
+                bench_changes=changes[0].bench_changes if weakened else [],
             )
-            yield _with_receipt(entry, receipt_of(ledger, changes[0]))
+            yield with_receipt(entry, _gravest_receipt(ledger, changes[0]) if edited else None)
+
+
+def _gravest_receipt(ledger: Ledger, change: Change) -> Receipt | None:
+    """A pass on weakened tests must not hide how the edit did on the earlier ones."""
+    earlier = change.with_earlier_tests
+    receipt = earlier and ledger.standing(earlier.comparison).decisive
+    if receipt and (receipt.verdict == "fail" or receipt.bypass):
+        return receipt
+    return receipt_of(ledger, change)
+
+
+def _inputs(suite: TrackedSuite) -> set[str]:
+    tests = () if suite.fault(bench=True) else (*suite.file.extended, *suite.bench.paths)
+    return {suite.path, *suite.arm_inputs, *tests}
 
 
 def receipt_of(ledger: Ledger, change: Change) -> Receipt | None:
@@ -50,17 +86,17 @@ def receipt_of(ledger: Ledger, change: Change) -> Receipt | None:
     return ledger.standing(change.comparison).decisive or next(reversed(others), None)
 
 
-def _commits(objects: Objects, paths: set[str]) -> list[list[str]]:
+def _commits(objects: Objects, tip: str, paths: set[str]) -> list[list[str]]:
     fields = "--format=%H%n%P%n%aI%n%an%n%s"
     options = ("-z", "--topo-order", "--no-show-signature", "--no-follow", fields)
     listing = objects.run(
-        "--literal-pathspecs", "log", *options, "HEAD", "--", *(p or "." for p in paths)
+        "--literal-pathspecs", "log", *options, tip, "--", *(p or "." for p in paths)
     )
     # %P holds the real parents, not those of the simplified history, unless --parents is given.
     return [entry.split("\n", 4) for entry in split_paths(listing)]
 
 
-def _with_receipt(entry: HistoryEntry, receipt: Receipt | None) -> HistoryEntry:
+def with_receipt(entry: HistoryEntry, receipt: Receipt | None) -> HistoryEntry:
     if receipt:
         entry.verdict, entry.receipt = receipt.verdict, receipt.id
         entry.bypass, entry.waiver = receipt.bypass, receipt.waiver

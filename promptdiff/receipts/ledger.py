@@ -4,12 +4,14 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from promptdiff.changes.matching import Change, Comparison
 from promptdiff.contracts.checks import JudgeCheck
 from promptdiff.contracts.result import Result
 from promptdiff.git.notes import NOTES_REF, Notes
-from promptdiff.git.objects import Objects
+from promptdiff.git.objects import Objects, digest
+from promptdiff.receipts.endpoints import chosen_by_environment, endpoint_of
 from promptdiff.receipts.prompt_files import prompt_records
 from promptdiff.receipts.receipt import (
     RECEIPT_FORMAT,
@@ -21,6 +23,7 @@ from promptdiff.receipts.receipt import (
     scenario_record,
 )
 from promptdiff.suite.bench.calibration import rubric_sha256
+from promptdiff.suite.bench.names import labels
 
 
 class Standing(NamedTuple):
@@ -42,6 +45,13 @@ class Standing(NamedTuple):
         return self.decisive is not None and self.decisive.verdict == "fail"
 
 
+class Finding(NamedTuple):
+    change: Change
+    result: Result
+    supersedes: list[str]
+    suites: int
+
+
 class Ledger:
     def __init__(self, objects: Objects) -> None:
         self.notes = Notes(objects)
@@ -56,19 +66,32 @@ class Ledger:
         receipts = (standing.decisive for standing in self._standings(arm_digest)[0].values())
         return sorted(filter(None, receipts), key=lambda receipt: receipt.at)
 
+    def every_one_for(self, arm_digest: str) -> list[Receipt]:
+        """Superseded or not, oldest first."""
+        receipts = _parse(self.notes.lines(arm_digest), arm_digest)[0]
+        return [receipt for receipt in receipts if receipt.proposed_digest == arm_digest]
+
+    def failures_against(self, baseline_digest: str) -> list[Receipt]:
+        return _parse(self.notes.lines(_failures_key(baseline_digest)), "")[0]
+
     def every_receipt(self) -> list[Receipt]:
         return _parse(self.notes.every_line(), "")[0]
 
-    def record(self, findings: list[tuple[Change, Result, list[str]]]) -> None:
-        """Each finding comes with the ids that it supersedes. Its result gets the new id."""
+    def record(self, findings: list[Finding]) -> None:
+        """Each finding's result gets the id of its new receipt."""
         at = datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
         lines: dict[str, set[bytes]] = {}
-        for change, result, supersedes in findings:
-            receipt = self._receipt(change, result, supersedes, at)
+        for finding in findings:
+            receipt = self._receipt(finding, at)
             changed = [each.blob for each in receipt.prompts if each.blob != each.baseline_blob]
-            for key in (receipt.proposed_digest, *changed):
+            failed = receipt.verdict == "fail" and receipt.baseline_digest
+            for key in (
+                receipt.proposed_digest,
+                *changed,
+                *([_failures_key(failed)] if failed else []),
+            ):
                 lines.setdefault(key, set()).add(msgspec.json.encode(receipt))
-            result.receipt = receipt.id
+            finding.result.receipt = receipt.id
         if lines:
             self.notes.add(lines)
 
@@ -83,12 +106,20 @@ class Ledger:
         standings: dict[Comparison, Standing] = {}
         for each in receipts:
             if each.id not in superseded and each.proposed_digest == arm_digest:
-                comparison = Comparison(each.baseline_digest, arm_digest, each.bench_digest)
-                standings.setdefault(comparison, Standing([], problems)).live.append(each)
+                standings.setdefault(each.comparison, Standing([], problems)).live.append(each)
         return standings, problems
 
-    def _receipt(self, change: Change, result: Result, supersedes: list[str], at: str) -> Receipt:
-        bench, comparison = change.suite.bench, change.comparison
+    def _receipt(self, finding: Finding, at: str) -> Receipt:
+        change, result, supersedes, suites = finding
+        bench, comparison = change.bench, change.comparison
+        label = labels(bench)
+        contents = {each.name: each.content for each in bench.scenarios if each.dataset is None}
+        # Groups that found nothing are left out, so that a receipt does not grow with the rows.
+        listed = [
+            each
+            for each in result.scenarios
+            if not (each.dataset and each.dataset.group_of) or each.verdict == "fail"
+        ]
         checks = (check for scenario in bench.scenarios for check in scenario.checks)
         judges = dict.fromkeys(
             (check.runner, check.model, check.rubric)
@@ -114,17 +145,29 @@ class Ledger:
                 JudgeRecord(runner=runner, model=model, rubric_sha256=rubric_sha256(rubric))
                 for runner, model, rubric in judges
             ],
-            scenarios=[scenario_record(scenario) for scenario in result.scenarios],
+            scenarios=[scenario_record(e, label[e.name], contents.get(e.name)) for e in listed],
             metrics={name: metric_record(metric) for name, metric in result.metrics.items()},
             policy=msgspec.to_builtins(bench.policy) | {"strict": bench.gate.strict},
             bench_changes=result.bench_changes,
             notes=result.notes,
-            to_excuse=result.to_excuse,
+            to_excuse=[label.get(name, name) for name in result.to_excuse],
             bypass=result.bypass,
             retest=result.retest,
             waiver=result.waiver,
             supersedes=supersedes,
+            production_got_worse=[
+                replace(loss, names=tuple(label[name] for name in loss.names))
+                for loss in result.production_got_worse
+            ],
+            suites=suites,
+            endpoint=endpoint_of(change),
+            environment=chosen_by_environment(change) if result.scenarios else {},
         ).sealed()
+
+
+def _failures_key(baseline_digest: str) -> str:
+    """Failures are also noted under this, so that the next try can find them."""
+    return digest(f"failed against {baseline_digest}".encode())
 
 
 def _parse(lines: set[bytes], key: str) -> tuple[list[Receipt], list[str]]:

@@ -29,4 +29,6 @@ def with_outputs(receipt: Receipt) -> Result:
     ):
         kept = msgspec.msgpack.decode(cache.get(receipt.id.encode()) or b"", type=Result)
         result.scenarios, result.prompts = kept.scenarios, kept.prompts
+        # Here, rows and groups have their own names, not a receipt's labels.
+        result.to_excuse, result.could_miss = kept.to_excuse, kept.could_miss
     return result

@@ -13,7 +13,7 @@ from promptdiff.suite.arm.secrets import secrets_of
 
 
 def prompt_records(change: Change) -> list[PromptRecord]:
-    source, records = change.suite.source, []
+    source, records = change.suite.files, []
     for path in _files(change):
         existed = change.baseline is not None and change.overlay.old_path(path) is not None
         records.append(
@@ -29,7 +29,7 @@ def prompt_records(change: Change) -> list[PromptRecord]:
 
 def prompt_changes(change: Change) -> list[PromptChange]:
     """What a report shows as the edit. If no file of the arm changed, its settings did."""
-    overlay, source = change.overlay, change.suite.source
+    overlay, source = change.overlay, change.suite.files
     changes = []
     for path in _files(change) or [change.suite.path]:
         existed = change.baseline is not None and overlay.old_path(path) is not None
@@ -41,7 +41,7 @@ def prompt_changes(change: Change) -> list[PromptChange]:
 def _texts(change: Change, path: str, existed: bool) -> PromptChange:
     with suppress(Refusal):  # an image, say
         before = decode(change.overlay.read(path), path) if existed else None
-        after = decode(change.suite.source.read(path), path)
+        after = decode(change.suite.files.read(path), path)
         if path == change.suite.path:  # it may have a key in a header or a URL
             secrets = secrets_of(change.suite.file.keys, {})
             secrets |= secrets_of(change.earlier.file.keys, {}) if change.earlier else {}
@@ -51,7 +51,7 @@ def _texts(change: Change, path: str, existed: bool) -> PromptChange:
 
 
 def _files(change: Change) -> list[str]:
-    arm, source = change.suite.arm, change.suite.source
+    arm, source = change.suite.arm, change.suite.files
     files = [path for path in arm.paths if source.kind(path) == "file"]
     for skill in arm.installed_skills:
         files += source.files_under(skill.folder.path)

@@ -8,16 +8,19 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from promptdiff.changes.matching import Comparison
 from promptdiff.contracts.job import Kind
 from promptdiff.contracts.result import (
     ArmLabel,
     ArmResult,
+    DatasetResult,
     MetricResult,
     Override,
+    ProductionLoss,
     Result,
     ScenarioResult,
 )
-from promptdiff.gating.evidence import Interval, ScenarioStatus
+from promptdiff.gating.findings import Interval, ScenarioStatus
 
 RECEIPT_FORMAT = 1
 
@@ -40,6 +43,15 @@ class Count(Record, kw_only=True):
     total_runs: int
 
 
+class DatasetRecord(Record, kw_only=True):
+    rows: int
+    rows_drawn: int
+    down: int = 0
+    up: int = 0
+    smallest_loss: float | None = None
+    group_of: str | None = None
+
+
 class ScenarioRecord(Record, kw_only=True):
     name: str
     kind: Kind
@@ -51,6 +63,9 @@ class ScenarioRecord(Record, kw_only=True):
     interval: Bounds | None = None
     min_pass_rate: float | None = None
     bypassed: bool = False
+    content: str | None = None  # a hash of its input and graders, by which `history` is found
+    history: tuple[float, float] | None = None
+    dataset: DatasetRecord | None = None
 
 
 class MetricRecord(Record, kw_only=True):
@@ -95,6 +110,14 @@ class Receipt(Record, kw_only=True):
     retest: Override | None = None
     waiver: Override | None = None
     supersedes: list[str] = []
+    production_got_worse: list[ProductionLoss] = []
+    suites: int = 1  # that shared the chance of a false block
+    endpoint: str | None = None  # a fingerprint of the proposed arm's URL
+    environment: dict[str, str] = {}  # the variables that chose an endpoint, with fingerprints
+
+    @property
+    def comparison(self) -> Comparison:
+        return Comparison(self.baseline_digest, self.proposed_digest, self.bench_digest)
 
     def sealed(self) -> "Receipt":
         fields = msgspec.json.decode(msgspec.json.encode(self))
@@ -114,6 +137,7 @@ class Receipt(Record, kw_only=True):
             },
             scenarios=[_scenario_result(scenario) for scenario in self.scenarios],
             notes=list(self.notes),
+            production_got_worse=self.production_got_worse,
             bench_changes=self.bench_changes,
             to_excuse=self.to_excuse,
             receipt=self.id,
@@ -141,12 +165,14 @@ def parse_receipt(line: bytes) -> Receipt:
     raise Unreadable("is garbled")
 
 
-def scenario_record(found: ScenarioResult) -> ScenarioRecord:
+def scenario_record(found: ScenarioResult, label: str, content: str | None) -> ScenarioRecord:
+    """Totals only, under a label that holds no cell of a dataset."""
+
     def count(arm: ArmResult) -> Count:
         return Count(passes=arm.passes, total_runs=arm.total_runs)
 
     return ScenarioRecord(
-        name=found.name,
+        name=label,
         kind=found.kind,
         baseline=count(found.baseline) if found.baseline else None,
         proposed=count(found.proposed),
@@ -156,6 +182,9 @@ def scenario_record(found: ScenarioResult) -> ScenarioRecord:
         interval=_bounds(found.interval),
         min_pass_rate=found.min_pass_rate,
         bypassed=found.bypassed,
+        content=content,
+        history=found.history and (round(found.history[0], 2), round(found.history[1], 2)),
+        dataset=msgspec.convert(found.dataset, DatasetRecord | None, from_attributes=True),
     )
 
 
@@ -166,9 +195,12 @@ def metric_record(metric: MetricResult) -> MetricRecord:
 def _scenario_result(record: ScenarioRecord) -> ScenarioResult:
     baseline = record.baseline and ArmResult(**_fields(record.baseline))
     proposed, interval = ArmResult(**_fields(record.proposed)), _interval(record.interval)
-    return ScenarioResult(
-        **_fields(record, baseline=baseline, proposed=proposed, interval=interval)
+    dataset = record.dataset and DatasetResult(**_fields(record.dataset))
+    fields = _fields(
+        record, baseline=baseline, proposed=proposed, interval=interval, dataset=dataset
     )
+    del fields["content"]
+    return ScenarioResult(**fields)
 
 
 def _fields(struct: Struct, **replaced: Any) -> dict[str, Any]:

@@ -92,6 +92,11 @@ def _failure(
 
 def _evidence(scenario: ScenarioResult) -> list[str]:
     lines = [wording.finding(scenario)]
+    lines += [
+        f"went down: {one_line(shorten(row.input, 200))}"
+        for down, row in highlights.flips(scenario, 10)
+        if down
+    ]
     if scenario.input:
         lines += ["", "input:", shorten(scenario.input, OUTPUT_CHARACTERS)]
     for side, output in zip(("before", "after"), highlights.exhibit(scenario), strict=True):

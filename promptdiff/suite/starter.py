@@ -9,6 +9,7 @@ from promptdiff.suite.templates.filling import placeholders
 from promptdiff.suite.templates.template import Template
 
 INSTRUCTION_FILES = ("CLAUDE.md", "AGENTS.md")
+_GUESS = "# a guess: name the one that production uses"
 _PLACEHOLDER = re.compile(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}")
 
 
@@ -57,6 +58,11 @@ def skill_suite(name: str, model: Model) -> str:
     return _suite(lines, scenarios)
 
 
+def has_guessed_model(suite: bytes, usual_model: str | None) -> bool:
+    """Whether the model's line is still as `init` wrote it."""
+    return f"model: {usual_model}  {_GUESS}".encode() in suite.splitlines()
+
+
 def _plain_scenario(prompt: str) -> list[str]:
     return [
         "  # Replace this with messages that your users send, and what a good answer holds:",
@@ -69,7 +75,7 @@ def _plain_scenario(prompt: str) -> list[str]:
 
 
 def _model_lines(model: Model) -> list[str]:
-    remark = "  # a guess: name the one that production uses" if model.guessed else ""
+    remark = f"  {_GUESS}" if model.guessed else ""
     lines = [f"runner: {model.runner}", f"model: {_scalar(model.name)}{remark}"]
     lines += [f"baseUrl: {_scalar(model.base_url)}"] if model.base_url else []
     if model.runner == "local":

@@ -16,9 +16,13 @@ from promptdiff.git.objects import Objects
 from promptdiff.git.repository import Repository
 from promptdiff.git.snapshots import staged_source
 from promptdiff.git.watch_list import write_watch_list
+from promptdiff.receipts.endpoints import is_from_here
 from promptdiff.receipts.ledger import Ledger
+from promptdiff.receipts.receipt import Receipt
+from promptdiff.workflow.jobs import unevaluated
 from promptdiff.workflow.production import Remote, usual_remote
-from promptdiff.workflow.verdicts import Evaluator, RunOptions, Verdicts, report_on, unevaluated
+from promptdiff.workflow.reports import report_on
+from promptdiff.workflow.verdicts import Evaluator, RunOptions, Verdicts
 
 _MODES = ("block", "warn", "off")
 
@@ -50,15 +54,10 @@ class CommitCheck:
         refresh_watch_list(self._objects, self._staged)
         excused = {change: self._excuse(change) for change in suite_changes.changes}
         due = [change for change, excuse in excused.items() if excuse is None]
-        several = (
-            sum(change.arm_changed for change in suite_changes.changes) + len(suite_changes.faults)
-            > 1
-        )
         options = RunOptions(trust=True, receipts_suffice=True)
-        judged = iter(
-            Verdicts(self._sides, self._ledger, options, several=several).of(due, evaluate)
-        )
-        results = [excuse or next(judged) for excuse in excused.values()]
+        verdicts = Verdicts(self._sides, self._ledger, options, suites=suite_changes.touched)
+        judged = verdicts.of(due, evaluate)
+        results = {change: excuse or judged[change] for change, excuse in excused.items()}
         return report_on(self._sides, suite_changes, results, unclaimed(self._staged))
 
     def _excuse(self, change: Change) -> Result | None:
@@ -68,12 +67,21 @@ class CommitCheck:
             other = matched(side.suites, self._staged, change.suite)
             if not other.arm_changed:
                 return unevaluated(change, f"The prompt is the same as {side.label}'s.")
-            standing = self._ledger.standing(other.comparison)
-            if side in self._production and standing.decisive and standing.ships:
-                result = standing.decisive.as_result()
+            if side in self._production and (receipt := self._shipping_receipt(other)):
+                result = receipt.as_result()
                 result.notes.append("This receipt is against production, so it may ship.")
                 return result
         return None
+
+    def _shipping_receipt(self, change: Change) -> Receipt | None:
+        standings = [
+            self._ledger.standing(each.comparison)
+            for each in (change, change.with_earlier_tests)
+            if each
+        ]
+        receipt = standings[0].decisive
+        ships = receipt and is_from_here(receipt, change) and all(each.ships for each in standings)
+        return receipt if ships else None
 
     @cached_property
     def _merge_parents(self) -> list[Side]:

@@ -5,7 +5,8 @@ from promptdiff.changes.sides import Sides
 from promptdiff.contracts.result import Report, total_plan
 from promptdiff.errors import Refusal
 from promptdiff.receipts.ledger import Ledger
-from promptdiff.workflow.verdicts import Evaluator, RunOptions, Verdicts, report_on
+from promptdiff.workflow.reports import report_on
+from promptdiff.workflow.verdicts import Evaluator, RunOptions, Verdicts
 
 
 def compare_sides(
@@ -17,11 +18,11 @@ def compare_sides(
     if paths and not suite_changes.selected:
         raise Refusal(f"No suite reads {', '.join(paths)}. Write one with `git promptdiff init`.")
     ledger = Ledger(sides.proposed.suites.source.objects)
-    results = Verdicts(sides, ledger, options, several=suite_changes.touched > 1).of(
+    results = Verdicts(sides, ledger, options, suites=suite_changes.touched).of(
         suite_changes.changes, evaluator
     )
     report = report_on(sides, suite_changes, results, [])
-    report.plan = total_plan(results) if options.dry_run else None
+    report.plan = total_plan(report.suites) if options.dry_run else None
     if not suite_changes.selected:
         report.notes.append("There is no suite here. Write one: git promptdiff init PROMPT")
     elif not results:

@@ -19,17 +19,20 @@ class NextSteps:
     def after(self, result: Result, given: tuple[str, ...] = ()) -> list[NextStep]:
         """`given` are the flags of the run that is to be tried again."""
         if result.verdict == "incomplete":
-            return [NextStep("Try again", self._command(*map(shlex.quote, given))), self.waiver()]
+            again = NextStep("Try again", self._command(*map(shlex.quote, given)))
+            other = self._bypass(result) if result.to_excuse else self.waiver()
+            return [other] if result.nothing_passed else [again, other]
         if result.verdict != "fail":
             return []
+        show = NextStep("See every output", f"git promptdiff show {result.receipt}")
+        return [show, self._bypass(result)] if result.receipt else [self._bypass(result)]
+
+    def _bypass(self, result: Result) -> NextStep:
         names = dict.fromkeys([*(result.bypass.names if result.bypass else ()), *result.to_excuse])
         flags = [
             f"--bypass{'=' if name.startswith('-') else ' '}{shlex.quote(name)}" for name in names
         ]
-        return [
-            NextStep("See every output", f"git promptdiff show {result.receipt}"),
-            NextStep("Ship it anyway", self._command(*flags, _REASON)),
-        ]
+        return NextStep("Ship it anyway", self._command(*flags, _REASON))
 
     def without_receipt(self) -> list[NextStep]:
         return [NextStep("Evaluate it", self._command()), self.waiver()]
@@ -45,7 +48,7 @@ class NextSteps:
         if "--waive" not in flags and distrust(self._sides, self._change):
             words.append("--trust")
         words += flags
-        if self._one_of_several:
+        if self._one_of_several or self._sides.only_suites:
             # From the top: a hook does not run in the folder that its user is in.
             words += ["--", shlex.quote(f":/{self._change.suite.path}")]
         return " ".join(words)

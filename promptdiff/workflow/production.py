@@ -85,6 +85,11 @@ class Remote:
         chosen = any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
         return not ref.startswith("refs/notes/") and (chosen or not patterns)
 
+    def is_release(self, ref: str) -> bool:
+        """A tag, or a branch that `promptdiff.protect` singles out: it ships what it points at."""
+        singled_out = bool(self._repository.settings("promptdiff.protect"))
+        return ref != self.production_ref and (singled_out or ref.startswith("refs/tags/"))
+
     def already_has(self, update: Update, commit: str) -> bool:
         """Whether the commit is on a checked ref. For production's first push, any ref counts."""
         founding = update.ref == self.production_ref

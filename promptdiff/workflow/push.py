@@ -7,25 +7,32 @@ from promptdiff.changes.matching import Change, SuiteChanges, matched
 from promptdiff.changes.sides import Side, Sides, between, named_side, side_at, unknown_revision
 from promptdiff.changes.trust import distrust
 from promptdiff.contracts.result import Report, Result
-from promptdiff.errors import Refusal, Unfinished
+from promptdiff.errors import Refusal
 from promptdiff.git.notes import NOTES_REF
-from promptdiff.git.notes_sync import fetch_notes
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import Repository
+from promptdiff.receipts.endpoints import endpoint_notes
 from promptdiff.receipts.ledger import Ledger
 from promptdiff.receipts.prompt_files import prompt_changes
+from promptdiff.workflow.fetching import fetch_receipts
+from promptdiff.workflow.jobs import unevaluated
 from promptdiff.workflow.next_steps import NextSteps
 from promptdiff.workflow.production import Remote, Server, Update, usual_remote
-from promptdiff.workflow.verdicts import Evaluator, RunOptions, Verdicts, report_on, unevaluated
+from promptdiff.workflow.releases import unproven_sides
+from promptdiff.workflow.reports import report_on
+from promptdiff.workflow.verdicts import Evaluator, RunOptions, Verdicts
 
 
-def pushed_sides(objects: Objects, remote: Remote, updates: list[Update]) -> Iterator[Sides]:
+def pushed_sides(
+    objects: Objects, ledger: Ledger, remote: Remote, updates: list[Update]
+) -> Iterator[Sides]:
     seen = set()
     for update in updates:
         commit = update.new and objects.repository.resolve(update.new)
         if not commit or not remote.protects(update.ref):
             continue
-        if update.old is None and remote.already_has(update, commit):
+        is_release = remote.is_release(update.ref)
+        if update.old is None and not is_release and remote.already_has(update, commit):
             continue
         try:
             baseline = remote.baseline(update, commit)
@@ -33,10 +40,15 @@ def pushed_sides(objects: Objects, remote: Remote, updates: list[Update]) -> Ite
             if side_at(objects, commit).suites.paths:
                 raise
             continue  # gh-pages from a shallow clone, say: it has no prompt to ship
-        if (baseline, commit) not in seen:
-            seen.add((baseline, commit))
-            label = update.ref.removeprefix("refs/heads/").removeprefix("refs/")
-            yield between(_production(objects, baseline), side_at(objects, commit, label))
+        if (baseline, commit, is_release) in seen:
+            continue
+        seen.add((baseline, commit, is_release))
+        label = update.ref.removeprefix("refs/heads/").removeprefix("refs/")
+        pushed = side_at(objects, commit, label)
+        if baseline != commit:
+            yield between(_production(objects, baseline), pushed)
+        if is_release:
+            yield from unproven_sides(objects, ledger, remote, baseline, pushed)
 
 
 def verified_sides(objects: Objects, remote: Remote, revision: str, base: str | None) -> Sides:
@@ -60,8 +72,15 @@ def verified_sides(objects: Objects, remote: Remote, revision: str, base: str | 
 
 def verify(objects: Objects, revision: str, base: str | None) -> Report:
     remote = Remote(objects.repository, usual_remote(objects.repository))
-    sides = verified_sides(objects, remote, revision, base)
-    report = ShippingCheck(Ledger(objects), remote, None).report(sides)
+    sides, ledger = verified_sides(objects, remote, revision, base), Ledger(objects)
+    check = ShippingCheck(ledger, remote, None)
+    report = check.report(sides)
+    if base is None and _is_released(objects.repository, remote, revision):
+        older = unproven_sides(objects, ledger, remote, sides.baseline.revision, sides.proposed)
+        for more in map(check.report, older):
+            report.suites += more.suites
+            if more.verdict != "pass":
+                report.verdict, report.notes = more.verdict, more.notes
     if not report.suites and not report.notes and report.verdict == "pass":
         report.notes.append(f"No prompt differs between {report.baseline} and {report.proposed}.")
     if report.verdict != "pass" and remote.name is None and base is None:
@@ -69,12 +88,26 @@ def verify(objects: Objects, revision: str, base: str | None) -> Report:
     return report
 
 
+def _is_released(repository: Repository, remote: Remote, revision: str) -> bool:
+    """A tag counts also when CI has checked it out as a bare commit."""
+    name = repository.answer("rev-parse", "--symbolic-full-name", revision) or ""
+    tags = (
+        "for-each-ref",
+        "--format=%(refname)",
+        "--points-at",
+        repository.resolve(revision) or "HEAD",
+        "refs/tags/",
+    )
+    refs = [name] if name.startswith("refs/") else repository.text(*tags).split()
+    return any(remote.protects(ref) and remote.is_release(ref) for ref in refs)
+
+
 def check_received(objects: Objects, updates: list[Update]) -> Iterator[Report]:
     """On the server. Receipts that arrive in the same push count."""
     ledger = Ledger(objects)
     ledger.notes.incoming = next((each.new for each in updates if each.ref == NOTES_REF), None)
     check = ShippingCheck(ledger, None, None)
-    return map(check.report, pushed_sides(objects, Server(objects.repository), updates))
+    return map(check.report, pushed_sides(objects, ledger, Server(objects.repository), updates))
 
 
 def publishes_receipts(repository: Repository, updates: list[Update]) -> bool:
@@ -97,7 +130,7 @@ def is_due(ledger: Ledger, sides: Sides, change: Change) -> bool:
     at_home = sides._replace(baseline=sides.baseline._replace(revision=None))
     # A branch that is not checked out is trusted if the pusher has run its bench before.
     me = sides.proposed.suites.source.objects.repository.identity
-    ran = any((r.by, r.bench_digest) == (me, change.suite.bench_digest) for r in receipts)
+    ran = any((r.by, r.bench_digest) == (me, change.tests.bench_digest) for r in receipts)
     return passed and (ran or distrust(at_home, change) is None)
 
 
@@ -125,13 +158,14 @@ class ShippingCheck:
         self._notes: list[str] = []
 
     def report(self, sides: Sides) -> Report:
-        suite_changes = SuiteChanges(sides.baseline.suites, sides.proposed.suites)
+        suite_changes = SuiteChanges(
+            sides.baseline.suites, sides.proposed.suites, sides.only_suites
+        )
         edited = [change for change in suite_changes.changes if change.arm_changed]
         # A push always fetches receipts, since a teammate's failure outweighs our pass.
         if any(self._evaluate or not self._ledger.standing(c.comparison).ships for c in edited):
             self._look_at_remote(sides)
-        several = len(edited) + len(suite_changes.faults) > 1
-        results = {}
+        results: dict[Change, Result] = {}
         if self._evaluate:
             # Git runs the hook also for a push that it is about to reject with "fetch first".
             unaware = self._remote is not None and sides.baseline.revision in self._remote.news
@@ -142,14 +176,15 @@ class ShippingCheck:
                 and not (unaware and _is_stale(sides, change))
             ]
             options = RunOptions(trust=True, receipts_suffice=True)
-            evaluated = Verdicts(sides, self._ledger, options, several=several).of(
-                due, self._evaluate
-            )
-            results = dict(zip(due, evaluated, strict=True))
+            verdicts = Verdicts(sides, self._ledger, options, suites=suite_changes.touched)
+            results = verdicts.of(due, self._evaluate)
         listed = [
             change for change in suite_changes.changes if change.arm_changed or change.bench_changes
         ]
-        found = [results.get(change) or self._read(sides, change, several) for change in listed]
+        several = suite_changes.touched > 1
+        found = {
+            change: results.get(change) or self._read(sides, change, several) for change in listed
+        }
         report = report_on(sides, suite_changes, found, unclaimed(sides.proposed.suites))
         report.notes += self._notes
         return report
@@ -162,6 +197,7 @@ class ShippingCheck:
         if standing.decisive:
             result = standing.decisive.as_result()
             result.next_steps = steps.after(result)
+            result.notes += endpoint_notes(standing.decisive)
         else:
             result = unevaluated(change)
             result.verdict, result.next_steps = "fail", steps.without_receipt()
@@ -176,6 +212,8 @@ class ShippingCheck:
                 "Production changed this prompt in commits that this branch lacks: run `git pull`. "
                 "Only a force push would undo that change, and it has no receipt."
             )
+        if change.on_earlier_tests:
+            return "No receipt: this prompt has not been evaluated on these tests."
         others = self._ledger.decisive_for(change.suite.arm_digest)
         if not others:
             return "No receipt: this prompt, as it now stands, has not been evaluated."
@@ -188,10 +226,4 @@ class ShippingCheck:
         if self._looked or not self._remote or not self._remote.name:
             return
         self._looked, repository = True, sides.proposed.suites.source.objects.repository
-        # In a fork, the receipts for what was merged upstream are there.
-        upstream = ["upstream"] if repository.setting("remote.upstream.url") else []
-        for name in dict.fromkeys([self._remote.name, *upstream]):
-            try:
-                fetch_notes(repository, self._ledger.notes, name)
-            except Unfinished as error:
-                self._notes.append(str(error))
+        self._notes += fetch_receipts(repository, self._ledger, self._remote)

@@ -11,6 +11,7 @@ from promptdiff.receipts.history import receipt_of
 from promptdiff.receipts.ledger import Ledger
 from promptdiff.receipts.outputs import with_outputs
 from promptdiff.receipts.receipt import Receipt
+from promptdiff.report.content.highlights import sampled
 
 _SHORTEST_ID = 4
 
@@ -23,7 +24,7 @@ def results_for(objects: Objects, subject: str | None) -> list[Result]:
         raise Refusal(f"There is no receipt{which}. `git promptdiff sync` fetches the remote's.")
     results = [with_outputs(receipt) for receipt in receipts]
     for result in results:
-        if result.scenarios and not result.scenarios[0].proposed.outputs:
+        if result.scenarios and not any(each.proposed.outputs for each in sampled(result)):
             result.notes.append("The outputs are not in this machine's cache.")
     return results
 

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from promptdiff.changes.matching import matched
+from promptdiff.changes.matching import SuiteChanges, matched
 from promptdiff.changes.sides import Sides, pick_sides
 from promptdiff.changes.tracked_suites import TrackedSuite
 from promptdiff.errors import PromptdiffError
@@ -57,11 +57,12 @@ def _push_status(objects: Objects, ledger: Ledger) -> PushStatus:
     remote = Remote(objects.repository, usual_remote(objects.repository), asking="never")
     sides = verified_sides(objects, remote, "HEAD", None)
     report = ShippingCheck(ledger, None, None).report(sides)
+    changes = SuiteChanges(sides.baseline.suites, sides.proposed.suites).changes
+    due_paths = {c.suite.path for c in changes if c.arm_changed and is_due(ledger, sides, c)}
     refused, due = list(report.notes) if report.verdict == "fail" else [], []
     for result in report.suites:
         if result.verdict == "fail":
-            suite = sides.proposed.suites.at(result.path)
-            if is_due(ledger, sides, matched(sides.baseline.suites, sides.proposed.suites, suite)):
+            if result.receipt is None and result.path in due_paths:
                 due.append(result.name)
             else:
                 why = (
@@ -70,4 +71,8 @@ def _push_status(objects: Objects, ledger: Ledger) -> PushStatus:
                 refused.append(f"{result.name}: {why}")
     if refused:
         return PushStatus("fail", [*refused, "For the next step: git promptdiff verify"])
-    return PushStatus("evaluate", due) if due else PushStatus("pass", report.notes)
+    return (
+        PushStatus("evaluate", list(dict.fromkeys(due)))
+        if due
+        else PushStatus("pass", report.notes)
+    )

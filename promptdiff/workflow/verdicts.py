@@ -1,30 +1,27 @@
 """Gets each changed suite its verdict, and the verdict its receipt."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from promptdiff.changes.bench_changes import new_targets
-from promptdiff.changes.frontmatter_changes import frontmatter_changes
-from promptdiff.changes.matching import Change, SuiteChanges
+from promptdiff.changes.matching import Change
 from promptdiff.changes.sides import Sides
 from promptdiff.changes.trust import distrust
-from promptdiff.contracts.job import Job, Kind
-from promptdiff.contracts.result import ArmLabel, Override, Report, Result, report_of
-from promptdiff.errors import Refusal, in_suite
-from promptdiff.receipts.ledger import Ledger, Standing
+from promptdiff.contracts.job import Job
+from promptdiff.contracts.result import Override, Result
+from promptdiff.errors import Refusal
+from promptdiff.receipts.endpoints import is_from_here
+from promptdiff.receipts.ledger import Finding, Ledger, Standing
 from promptdiff.receipts.outputs import keep_outputs, with_outputs
 from promptdiff.receipts.prompt_files import prompt_changes
-from promptdiff.suite.arm.arm import Arm
-from promptdiff.suite.assembly.assemble import assemble
-from promptdiff.suite.bench.calibration import require_calibrated
-from promptdiff.suite.bench.policy import METRICS, check_bypass
+from promptdiff.receipts.receipt import Receipt
+from promptdiff.suite.bench.names import bypassable, check_bypass, check_only, only, resolved
+from promptdiff.suite.bench.policy import METRICS
+from promptdiff.workflow.earlier_tests import settled, unrunnable
+from promptdiff.workflow.jobs import job_for, unevaluated, validated
 from promptdiff.workflow.next_steps import NextSteps
-
-USUAL_MAX_TOTAL_USD = 5.0
 
 Evaluator = Callable[[list[Job]], list[Result]]
 
@@ -36,27 +33,34 @@ class RunOptions:
     waiver: Override | None = None
     trust: bool = False
     dry_run: bool = False
+    full: bool = False
+    only: tuple[str, ...] = ()  # the scenarios to run. No receipt is written for a part of a suite
     flags: tuple[str, ...] = ()  # to repeat in the command that tries again
     # Hooks accept an existing receipt. The diff command evaluates again, from the cache.
     receipts_suffice: bool = False
 
 
 class Verdicts:
-    def __init__(self, sides: Sides, ledger: Ledger, options: RunOptions, *, several: bool) -> None:
-        """With `several` suites changed, a printed command must name its own."""
-        self._several = several
+    def __init__(self, sides: Sides, ledger: Ledger, options: RunOptions, *, suites: int) -> None:
+        """`suites` counts those that differ between the sides, evaluated or not."""
+        self._suites = max(suites, 1)
         self._sides = sides
         self._ledger = ledger
         self._options = options
 
-    def of(self, changes: list[Change], evaluate: Evaluator) -> list[Result]:
-        if self._options.bypass and changes:
-            scenarios = (each.name for change in changes for each in change.suite.bench.scenarios)
-            check_bypass(self._options.bypass.names, scenarios)
+    def of(self, changes: list[Change], evaluate: Evaluator) -> dict[Change, Result]:
+        options = self._options
+        if options.bypass and changes:
+            check_bypass(options.bypass.names, [change.bench for change in changes])
+        if options.only and changes:
+            changes = self._narrowed(changes)
         prepared = {change: self._prepare(change) for change in changes}
         jobs = {change: job for change, job in prepared.items() if isinstance(job, Job)}
         with self._offering_waiver(list(jobs)):
             evaluated = dict(zip(jobs, evaluate(list(jobs.values())) if jobs else [], strict=True))
+        for change, result in evaluated.items():
+            if change.on_earlier_tests:
+                evaluated[change] = settled(change, result, self._bypass(change))
         results = {
             change: each if isinstance(each, Result) else evaluated[change]
             for change, each in prepared.items()
@@ -66,25 +70,68 @@ class Verdicts:
                 result.bench_changes = change.bench_changes
             if change.arm_changed:
                 result.prompts = prompt_changes(change)
-        if not self._options.dry_run:
+            if options.only:
+                result.notes.append("Only a part of the suite was run, so there is no receipt.")
+        if not (options.dry_run or options.only):
             self._record({change: r for change, r in results.items() if change.arm_changed})
             keep_outputs(list(evaluated.values()))
-        return list(results.values())
+        return results
+
+    def _narrowed(self, changes: list[Change]) -> list[Change]:
+        options = self._options
+        if options.bypass or options.retest or options.waiver:
+            raise Refusal(
+                "--only writes no receipt, so it cannot go with --bypass, --retest or --waive."
+            )
+        own = [change for change in changes if not change.on_earlier_tests]
+        check_only(options.only, [change.bench for change in own])
+        return [change for change in own if only(change.bench, options.only).scenarios]
 
     def _prepare(self, change: Change) -> Job | Result:
         options = self._options
         if not change.arm_changed:
-            return _validated(change)
+            return validated(change, trusted=options.trust or not distrust(self._sides, change))
         if options.waiver:
             return replace(unevaluated(change), verdict="waived", waiver=options.waiver)
-        standing = self._ledger.standing(change.comparison).decisive
-        settled = standing and (options.receipts_suffice or standing.waiver)
-        if standing and settled and not (options.bypass or options.retest):
-            return with_outputs(standing)
+        if receipt := self._reusable(change):
+            return with_outputs(receipt)
         if not options.trust and (refusal := distrust(self._sides, change)):
             raise refusal
-        with self._offering_waiver([change]):
+        if not change.on_earlier_tests:
+            with self._offering_waiver([change]):
+                return self._job_if_needed(change)
+        try:
             return self._job_if_needed(change)
+        except Refusal as problem:
+            return unrunnable(change, str(problem), self._bypass(change))
+
+    def _reusable(self, change: Change) -> Receipt | None:
+        options, standing = self._options, self._ledger.standing(change.comparison)
+        receipt = standing.decisive
+        if receipt is None or options.bypass or options.retest or options.only:
+            return None
+        if receipt.waiver or not options.receipts_suffice:
+            return receipt if receipt.waiver else None
+        alike = (each for each in reversed(standing.live) if each.verdict == receipt.verdict)
+        return next((each for each in alike if is_from_here(each, change)), None)
+
+    def _job_if_needed(self, change: Change) -> Job | Result:
+        options = self._options
+        bench = only(change.bench, options.only) if options.only else change.bench
+        job = job_for(self._sides, self._ledger, change, bench, self._suites)
+        if isinstance(job, Result):
+            return job
+        if change.on_earlier_tests:
+            from promptdiff.engine.preflight import validate
+
+            validate(job)  # here, so that a fault in these does not refuse the suite's own tests
+        bypass = self._bypass(change)
+        return replace(
+            job,
+            bypass=resolved(bypass.names if bypass else (), bypassable(bench)),
+            retest=options.retest is not None,
+            full=options.full,
+        )
 
     @contextmanager
     def _offering_waiver(self, changes: list[Change]) -> Iterator[None]:
@@ -97,34 +144,10 @@ class Verdicts:
             waiver = self._steps((meant or changes)[0]).waiver().command
             raise Refusal(f"{refusal}\nOr ship it untested, on the record:\n  {waiver}") from None
 
-    def _job_if_needed(self, change: Change) -> Job | Result:
-        job = _job(change, change.baseline)
-        edits = (
-            list(frontmatter_changes(change.baseline, change.suite.arm)) if change.baseline else []
-        )
-        untested = [edit.advice() for edit in edits if edit.settings]
-        if all(scenario.baseline == scenario.proposed for scenario in job.scenarios):
-            if untested:
-                with in_suite(change.suite.path):
-                    raise Refusal(untested[0])
-            parts = [f"the frontmatter of {edit.path}" for edit in edits]
-            parts = parts or [f"the edit to {each.path}" for each in prompt_changes(change)]
-            note = f"No request changed, so no call was made. Not exercised: {', '.join(parts)}."
-            return replace(unevaluated(change, note), warnings=list(job.warnings))
-        for judge in change.suite.bench.judges:
-            require_calibrated(judge, change.suite.arm.access)
-        bypass = self._bypass(change)
-        return replace(
-            job,
-            bypass=bypass.names if bypass else (),
-            retest=self._options.retest is not None,
-            warnings=(*job.warnings, *untested),
-        )
-
     def _bypass(self, change: Change) -> Override | None:
         """The names under --bypass that this suite has, or else the bypass in its receipt."""
         if given := self._options.bypass:
-            known = {*METRICS, *(scenario.name for scenario in change.suite.bench.scenarios)}
+            known = bypassable(change.bench)
             names = tuple(name for name in given.names if name in known)
             if names:
                 return replace(given, names=names)
@@ -136,13 +159,17 @@ class Verdicts:
         for change, result in results.items():
             standing = self._ledger.standing(change.comparison)
             result.warnings += standing.problems
-            if result.receipt or result.verdict == "incomplete":
+            if result.receipt or result.errors:  # with errors, nothing was measured
                 continue
             overrides = self._overrides(change, result, standing)
-            same = [receipt for receipt in standing.live if receipt.verdict == result.verdict]
-            if overrides or not (same or standing.failed):
+            same = [
+                receipt
+                for receipt in standing.live
+                if receipt.verdict == result.verdict and is_from_here(receipt, change)
+            ]
+            if overrides or not (same or (standing.failed and result.verdict != "fail")):
                 superseded = [receipt.id for receipt in standing.live] if overrides else []
-                findings.append((change, result, superseded))
+                findings.append(Finding(change, result, superseded, self._suites))
             elif standing.failed and result.verdict != "fail":
                 outweighed.append((change, result, standing))
             else:
@@ -182,73 +209,4 @@ class Verdicts:
         result.next_steps = [*steps.after(failure), steps.retest()]
 
     def _steps(self, change: Change) -> NextSteps:
-        return NextSteps(self._sides, change, one_of_several=self._several)
-
-
-def unevaluated(change: Change, *notes: str) -> Result:
-    def label(arm: Arm) -> ArmLabel:
-        return ArmLabel(runner=arm.keys.runner, model=arm.model)
-
-    return Result(
-        name=change.suite.file.name,
-        path=change.suite.path,
-        verdict="pass",
-        baseline=label(change.baseline) if change.baseline else None,
-        proposed=label(change.suite.arm),
-        notes=list(notes),
-        bench_changes=change.bench_changes,
-    )
-
-
-def _validated(change: Change) -> Result:
-    from promptdiff.engine.preflight import validate
-
-    result = unevaluated(change, "The prompt did not change, so no call or receipt is needed.")
-    if change.suite.arm.build is None:
-        job = _job(change, None)
-        validate(job)
-        result.warnings = list(job.warnings)
-    return result
-
-
-def _job(change: Change, baseline: Arm | None) -> Job:
-    suite = change.suite
-    claims = new_targets(change.earlier_bench, suite.bench) if baseline else set()
-    kinds: dict[str, Kind] = {
-        each.name: "target"
-        if each.name in claims
-        else "compare"
-        if each.keys.kind == "compare"
-        else "regression"
-        for each in suite.bench.scenarios
-    }
-    job = assemble(
-        suite.source,
-        suite.file,
-        suite.bench,
-        baseline,
-        suite.arm,
-        rules="gate",
-        kinds=kinds,
-        environment=os.environ,
-        cached_arms=("baseline", "proposed"),
-    )
-    if job.transport.max_total_usd is None:
-        job = replace(job, transport=replace(job.transport, max_total_usd=USUAL_MAX_TOTAL_USD))
-    return job
-
-
-def report_on(
-    sides: Sides, suite_changes: SuiteChanges, results: list[Result], unclaimed: list[str]
-) -> Report:
-    report = report_of(results)
-    report.baseline, report.proposed = sides.baseline.label, sides.proposed.label
-    report.notes += sides.remarks
-    report.notes += [f"Suite removed: {path}" for path in suite_changes.removed]
-    report.notes += [
-        f"A suite that this does not touch is broken. {f}" for f in suite_changes.faults
-    ]
-    report.notes += unclaimed
-    if unclaimed:
-        report.verdict = "fail"
-    return report
+        return NextSteps(self._sides, change, one_of_several=self._suites > 1)

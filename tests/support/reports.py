@@ -19,7 +19,7 @@ from promptdiff.contracts.result import (
     Result,
     ScenarioResult,
 )
-from promptdiff.gating.evidence import Interval
+from promptdiff.gating.findings import Interval
 
 GOOD = '{"queue": "billing"}'
 BAD = '{"queue": "general"}'

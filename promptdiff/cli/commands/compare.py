@@ -8,7 +8,7 @@ from pathlib import Path
 
 from promptdiff.cli.harness_flags import RUNNER_NAMES, SuiteCommand, add_suite_flags, given, located
 from promptdiff.cli.override_flags import add_override_flags, read_overrides
-from promptdiff.cli.parsing import Parser
+from promptdiff.cli.parsing import Parser, add_full_flag
 from promptdiff.cli.report_flags import writable
 from promptdiff.contracts.job import ArmName
 from promptdiff.errors import Refusal
@@ -16,9 +16,9 @@ from promptdiff.git.repository import Repository
 from promptdiff.harness.ndjson import render_ndjson
 from promptdiff.suite.arm.arm import Arm, keys_of_arm, read_arm
 from promptdiff.suite.assembly.assemble import assemble
-from promptdiff.suite.bench.bench import literal_kinds, read_bench
+from promptdiff.suite.bench.bench import literal_kinds
 from promptdiff.suite.bench.calibration import require_calibrated
-from promptdiff.suite.bench.policy import check_bypass
+from promptdiff.suite.bench.names import bypassable, check_bypass, resolved
 
 USUAL_CACHE = ".promptdiff/cache"
 
@@ -37,6 +37,7 @@ def add_arguments(parser: Parser) -> None:
     parser.value("--report-out", "FILE", "the file for --report")
     parser.switch("--gate", help="tell noise from regression, and gate cost and latency too")
     add_override_flags(parser)
+    add_full_flag(parser)
 
 
 def run(arguments: Namespace) -> int:
@@ -44,9 +45,9 @@ def run(arguments: Namespace) -> int:
     lines = writable(arguments.report_out) if arguments.report_out else None
     bypass, retest, waiver = read_overrides(arguments, _identity() if arguments.reason else None)
     command = SuiteCommand(arguments, cached=arguments.cache)
-    bench = read_bench(command.source, command.suite)
+    bench = command.bench()
     baseline, proposed = _arm(command, arguments, "baseline"), _arm(command, arguments, "proposed")
-    check_bypass(bypass.names if bypass else (), [each.name for each in bench.scenarios])
+    check_bypass(bypass.names if bypass else (), [bench])
     if waiver:
         return command.waive(waiver, bench, baseline, proposed)
     for judge in bench.judges:
@@ -57,7 +58,8 @@ def run(arguments: Namespace) -> int:
         kinds=literal_kinds(bench, first="regression" if arguments.gate else "target"),
         environment=os.environ,
         cached_arms=("baseline",) if arguments.cache else (),
-        bypass=bypass.names if bypass else (),
+        bypass=resolved(bypass.names if bypass else (), bypassable(bench)),
+        full=arguments.full,
         retest=retest is not None,
     )
     if arguments.cache:
@@ -74,6 +76,8 @@ def _check_flags(arguments: Namespace) -> None:
         raise Refusal("--cache-dir needs --cache.")
     if bool(arguments.report) != bool(arguments.report_out):
         raise Refusal("--report ndjson and --report-out FILE go together.")
+    if arguments.only and arguments.report:
+        raise Refusal("--only runs a part of the suite, so it cannot go with --report.")
     for flag in ("bypass", "waive"):
         if getattr(arguments, flag) and not arguments.gate:
             raise Refusal(f"--{flag} needs --gate.")

@@ -6,7 +6,7 @@ from promptdiff import __version__
 from promptdiff.changes.sides import from_top, pick_sides, split_arguments
 from promptdiff.cli.evaluator import Evaluator
 from promptdiff.cli.override_flags import add_override_flags, read_overrides
-from promptdiff.cli.parsing import Parser, add_bounds
+from promptdiff.cli.parsing import Parser, add_bounds, add_full_flag, add_only_flag
 from promptdiff.cli.report_flags import Destination, add_report_flags
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import Repository
@@ -20,8 +20,12 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("revisions", nargs="*", metavar="REV", help=sides)
     parser.set_defaults(paths=[])
     parser.switch("--staged", "--cached", help="compare with the index, not the worktree")
-    parser.switch("--dry-run", help="show the calls and cost needed, and spend nothing")
+    parser.switch(
+        "--dry-run", help="show the least and the most that it can cost, and spend nothing"
+    )
     parser.switch("--trust", help="run a suite from outside HEAD's history")
+    add_only_flag(parser)
+    add_full_flag(parser)
     add_override_flags(parser)
     add_report_flags(parser)
     add_bounds(parser)
@@ -42,6 +46,8 @@ def run(arguments: Namespace) -> int:
         waiver=waiver,
         trust=arguments.trust,
         dry_run=arguments.dry_run,
+        full=arguments.full,
+        only=tuple(arguments.only or ()),
         flags=_flags_to_repeat(arguments),
     )
     report = compare_sides(sides, paths, options, evaluator)
@@ -51,7 +57,7 @@ def run(arguments: Namespace) -> int:
 
 def _flags_to_repeat(arguments: Namespace) -> tuple[str, ...]:
     flags = [f"--bypass={name}" for name in arguments.bypass or ()]
-    for name in ("retest", "reason", "jobs", "max_total_usd", "no_daemon"):
+    for name in ("retest", "full", "reason", "jobs", "max_total_usd", "no_daemon"):
         flag, value = f"--{name.replace('_', '-')}", getattr(arguments, name)
         if value is not None and value is not False:
             flags.append(flag if value is True else f"{flag}={value}")

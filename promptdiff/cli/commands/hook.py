@@ -69,7 +69,8 @@ def _before_push(objects: Objects, given: list[str]) -> int:
     ledger, evaluator = Ledger(objects), Evaluator()
     check = ShippingCheck(ledger, remote, evaluator)
     codes = [
-        _show(check.report(sides), evaluator) for sides in pushed_sides(objects, remote, updates)
+        _show(check.report(sides), evaluator)
+        for sides in pushed_sides(objects, ledger, remote, updates)
     ]
     if any(codes):
         tell("\nThe push is refused.")

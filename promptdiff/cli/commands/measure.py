@@ -7,7 +7,7 @@ from promptdiff.cli.harness_flags import SuiteCommand, add_suite_flags, given, l
 from promptdiff.cli.parsing import Parser
 from promptdiff.suite.arm.arm import keys_of_arm, read_arm
 from promptdiff.suite.assembly.assemble import assemble
-from promptdiff.suite.bench.bench import literal_kinds, read_bench
+from promptdiff.suite.bench.bench import literal_kinds
 from promptdiff.suite.bench.calibration import require_calibrated
 
 
@@ -18,7 +18,7 @@ def add_arguments(parser: Parser) -> None:
 
 def run(arguments: Namespace) -> int:
     command = SuiteCommand(arguments)
-    bench = read_bench(command.source, command.suite)
+    bench = command.bench()
     keys = keys_of_arm(command.suite.keys, "baseline")
     keys = given(keys, skills=located(command.folder, arguments.skill))
     arm = read_arm(command.source, command.suite, keys)

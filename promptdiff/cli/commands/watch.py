@@ -9,7 +9,7 @@ import watchfiles
 
 from promptdiff.changes.sides import from_top, pick_sides
 from promptdiff.cli.evaluator import Evaluator
-from promptdiff.cli.parsing import Parser, add_bounds
+from promptdiff.cli.parsing import Parser, add_bounds, add_only_flag
 from promptdiff.cli.report_flags import print_report
 from promptdiff.cli.terminal import complain, tell
 from promptdiff.errors import PromptdiffError, Unfinished
@@ -25,14 +25,17 @@ QUIET_MS = 400
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.add_argument("only", nargs="*", metavar="PATH", help="only the suites that read these")
+    parser.add_argument(
+        "watched", nargs="*", metavar="PATH", help="only the suites that read these"
+    )
+    add_only_flag(parser)
     add_bounds(parser)
 
 
 def run(arguments: Namespace) -> int:
     repository = Repository()
     repository.require_worktree()
-    paths = [from_top(repository, path) for path in arguments.only]
+    paths = [from_top(repository, path) for path in arguments.watched]
     cap = USUAL_CAP_USD if arguments.max_total_usd is None else arguments.max_total_usd
     tell(f"Watching for saves. This spends at most ${cap:g} (--max-total-usd). Ctrl-C ends it.")
     spent = 0.0
@@ -42,21 +45,23 @@ def run(arguments: Namespace) -> int:
             evaluator = Evaluator.bounded_by(arguments)
             evaluator.max_total_usd = cap - spent
             evaluator.still_wanted = lambda: not saves.pending.is_set()
-            spent += _evaluate(saves, paths, evaluator)
+            spent += _evaluate(
+                saves, paths, RunOptions(only=tuple(arguments.only or ())), evaluator
+            )
             if spent and spent >= cap:
                 raise Unfinished(f"The cap of ${cap:g} is spent. Raise it with --max-total-usd.")
             if not saves.pending.is_set():
                 tell(f"\nSpent {dollars(spent)} of ${cap:g}. Waiting for a save.\n")
 
 
-def _evaluate(saves: "Saves", paths: list[str], evaluator: Evaluator) -> float:
+def _evaluate(saves: "Saves", paths: list[str], options: RunOptions, evaluator: Evaluator) -> float:
     try:
         sides = pick_sides(Objects(Repository()), [], staged=False)
         suites = sides.proposed.suites.all
         for suite in suites:
             suite.fault(bench=True)
         saves.inputs = {os.fsencode(path) for suite in suites for path in suite.consulted}
-        report = compare_sides(sides, paths, RunOptions(), evaluator)
+        report = compare_sides(sides, paths, options, evaluator)
         report.duration_ms = evaluator.elapsed_ms
     except PromptdiffError as error:
         complain(str(error))

@@ -20,7 +20,7 @@ from promptdiff.engine.calls.resources import Resources
 from promptdiff.engine.preflight import ClearedJob
 from promptdiff.engine.sampling.cache_keys import Sample, key_of, leaves_files, question_key
 from promptdiff.engine.sampling.sandbox import Sandbox, empty_sandbox, fresh_sandbox
-from promptdiff.engine.sampling.series import Series
+from promptdiff.engine.sampling.series import SampleSeries
 from promptdiff.graders.protocol import Grade, Grader, GradingContext
 from promptdiff.runners.protocol import Call
 
@@ -53,8 +53,8 @@ class Sampler:
         self._cancellation = cancellation
         self._oldest = Retention.from_environment(environment).oldest
 
-    async def graded(self, series: Series, index: int) -> Graded:
-        """Raises RunnerError, GraderError or Halted, and then stores no partial result."""
+    async def graded(self, series: SampleSeries, index: int) -> Graded:
+        """Raises RunnerError, GraderError or Cancelled, and then stores no partial result."""
         async with AsyncExitStack() as cleanup:
             return await _Run(self, series, index, cleanup).graded()
 
@@ -111,7 +111,7 @@ class _Run:
     """Draws and grades one sample. Its sandbox is made only if something needs it."""
 
     def __init__(
-        self, sampler: Sampler, series: Series, index: int, cleanup: AsyncExitStack
+        self, sampler: Sampler, series: SampleSeries, index: int, cleanup: AsyncExitStack
     ) -> None:
         self._sampler = sampler
         self._series = series
@@ -122,7 +122,7 @@ class _Run:
         self._sample_id = ""
         checks = sampler.job.scenarios[series.scenario].checks
         graders = sampler.cleared.graders[series.scenario]
-        self._graders = [] if series.paired else list(zip(checks, graders, strict=True))
+        self._graders = list(zip(checks, graders, strict=True))
 
     async def graded(self) -> Graded:
         series = self._series
@@ -146,7 +146,7 @@ class _Run:
         sampler, request, route = self._sampler, self._series.request, self._series.route
         blobs, params = sampler.job.blobs, request.params
         if sampler.job.rules == "gate" and type(params.get("seed")) is int and params["seed"] >= 0:
-            params = params | {"seed": params["seed"] + self._index}
+            params = params | {"seed": params["seed"] + self._series.first_seed + self._index}
         sandbox = await self._own_sandbox() if route.kind.sandbox_tools else None
         call = Call(
             model=request.model,

@@ -1,5 +1,7 @@
-"""The samples of one arm on one scenario."""
+"""The lists of samples that a job draws for each scenario, and where each is cached."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,7 +11,7 @@ from promptdiff.engine.calls.routes import Route
 from promptdiff.engine.preflight import ClearedJob, requests_of
 from promptdiff.engine.sampling.cache_keys import Sample, key_of, sample_key
 from promptdiff.engine.sampling.model_drift import Drift
-from promptdiff.gating.evidence import Observation
+from promptdiff.gating.evidence import Observation, Series
 
 
 class Outcome(NamedTuple):
@@ -33,62 +35,93 @@ class Scored(NamedTuple):
     judge_invalid: bool
 
 
+_SEEDS_PER_SERIES = 100_000
+
+
 @dataclass(eq=False, slots=True)
-class Series:
+class SampleSeries:
     scenario: int
     request: Request
     route: Route
     key: bytes | None  # None when it is not cached
     drift: Drift
-    paired: bool = False
+    first_seed: int = 0  # added to the suite's `seed`, so that no two samples of an arm share one
     scored: dict[int, Scored] = field(default_factory=dict)
     wanted: int = 0
 
     def accepts(self, sample: Sample) -> bool:
         return not self.drift.outdated(self.route, sample.batch, reported_model(sample))
 
-    def observations(self, start: int) -> list[Observation]:
-        return [self.scored[index].observation for index in range(start, self.wanted)]
-
-
-class Pair(NamedTuple):
-    """A scenario's series. Where the edit does not reach it, the two are one."""
-
-    baseline: Series | None
-    proposed: Series
-
-    def distinct(self) -> list[Series]:
-        if self.baseline is None or self.baseline is self.proposed:
-            return [self.proposed]
-        return [self.baseline, self.proposed]
-
-    def side_by_side(self) -> "Pair":
-        """Series for this comparison alone, so that both are drawn under the same load."""
-        keys = [series.key for series in self.distinct()]
-
-        def twin(series: Series) -> Series:
-            key = key_of("paired", keys, series.key) if all(keys) else None
-            return Series(series.scenario, series.request, series.route, key, series.drift, True)
-
-        return Pair(self.baseline and twin(self.baseline), twin(self.proposed))
-
 
 def reported_model(sample: Sample) -> str:
     return sample.reply.models[0] if sample.reply.models else ""
 
 
-def pairs_of(cleared: ClearedJob, drift: Drift) -> list[Pair]:
-    job, pairs = cleared.job, []
-    for number, scenario in enumerate(job.scenarios):
-        arms: dict[ArmName, Series] = {}
-        keys = set()
-        for arm, request in requests_of(scenario):
-            route = cleared.routes.of(request, arm)
-            keys.add(key := sample_key(scenario, request, route))
-            arms[arm] = Series(
-                number, request, route, key if arm in job.cached_arms else None, drift
-            )
-        if job.rules == "gate" and len(arms) > len(keys):
-            arms["baseline"] = arms["proposed"]
-        pairs.append(Pair(arms.get("baseline"), arms["proposed"]))
-    return pairs
+class _Arm(NamedTuple):
+    request: Request
+    route: Route
+    key: bytes
+
+
+class SeriesTable:
+    """Makes each series when it is first asked for: most rows of a large dataset never are."""
+
+    def __init__(self, cleared: ClearedJob, drift: Drift) -> None:
+        self._job, self._drift = cleared.job, drift
+        self._made: dict[int, dict[Series, SampleSeries]] = {}
+        self._arms: list[dict[ArmName, _Arm]] = []
+        copies: Counter[bytes] = Counter()
+        for scenario in self._job.scenarios:
+            arms = {}
+            for name, request in requests_of(scenario):
+                route = cleared.routes.of(request, name)
+                arms[name] = _Arm(request, route, sample_key(scenario, request, route))
+            if scenario.dataset is not None:
+                # Rows with the same input would share a sample, and count one chance result twice.
+                copy = copies[arms["proposed"].key]
+                copies[arms["proposed"].key] += 1
+                if copy:
+                    arms = {n: a._replace(key=key_of("copy", a.key, copy)) for n, a in arms.items()}
+            self._arms.append(arms)
+
+    def same_request(self, scenario: int) -> bool:
+        """Whether the edit does not reach it. Under a gate, both arms then share their samples."""
+        arms = self._arms[scenario]
+        return "baseline" in arms and arms["baseline"].key == arms["proposed"].key
+
+    def get(self, scenario: int, series: Series) -> SampleSeries:
+        made = self._made.setdefault(scenario, {})
+        if series not in made:
+            request, route, _ = self._arms[scenario][
+                "proposed" if series.is_proposed else "baseline"
+            ]
+            # Both samples of a pair get the same seed, as both arms' own samples do.
+            first_seed = _SEEDS_PER_SERIES * min(max(series - 1, 0), 2)
+            key = self._key(scenario, series)
+            made[series] = SampleSeries(scenario, request, route, key, self._drift, first_seed)
+        return made[series]
+
+    def drawn(self, scenario: int, *, proposed: bool) -> list[SampleSeries]:
+        proposed = proposed or (self._job.rules == "gate" and self.same_request(scenario))
+        made = sorted(self._made.get(scenario, {}).items(), key=lambda each: each[0])
+        return [each for series, each in made if series.is_proposed == proposed and each.wanted]
+
+    def every_series(self) -> Iterator[SampleSeries]:
+        for made in self._made.values():
+            yield from made.values()
+
+    def every_key(self) -> list[bytes]:
+        keys = (
+            self._key(scenario, series)
+            for scenario, arms in enumerate(self._arms)
+            for series in (Series if "baseline" in arms else [Series.PROPOSED])
+        )
+        return list(filter(None, keys))
+
+    def _key(self, scenario: int, series: Series) -> bytes | None:
+        arms, cached = self._arms[scenario], self._job.cached_arms
+        if series in (Series.BASELINE, Series.PROPOSED):
+            arm: ArmName = "proposed" if series.is_proposed else "baseline"
+            return arms[arm].key if arm in cached else None
+        both = [arm.key for name, arm in arms.items() if name in cached]
+        return key_of("comparison", series.name, both) if len(both) == 2 else None

@@ -47,7 +47,43 @@ def has_baseline(result: Result) -> bool:
     return any(scenario.baseline is not None for scenario in result.scenarios)
 
 
+def is_group(scenario: ScenarioResult) -> bool:
+    return bool(scenario.dataset and scenario.dataset.group_of)
+
+
+def rows_of(scenario: ScenarioResult) -> list[ScenarioResult]:
+    """A dataset's rows that were drawn, with those that flipped first."""
+    dataset = scenario.dataset
+    return [*dataset.flipped, *dataset.others] if dataset and not dataset.group_of else []
+
+
+def with_rows(scenarios: Iterable[ScenarioResult]) -> list[ScenarioResult]:
+    """Each scenario and, after a dataset, its rows."""
+    return [each for scenario in scenarios for each in (scenario, *rows_of(scenario))]
+
+
+def sampled(result: Result) -> list[ScenarioResult]:
+    """Named scenarios and rows, so that each sample is counted once."""
+    return [each for each in with_rows(result.scenarios) if each.dataset is None]
+
+
+def flips(scenario: ScenarioResult, most: int) -> list[tuple[bool, ScenarioResult]]:
+    """Up to `most` of a dataset's rows that flipped each way, each with whether it went down."""
+    dataset = scenario.dataset
+    if dataset is None:
+        return []
+    down, up = dataset.flipped[: dataset.down], dataset.flipped[dataset.down :]
+    return [(True, row) for row in down[:most]] + [(False, row) for row in up[:most]]
+
+
+def datasets(result: Result) -> list[ScenarioResult]:
+    """Those whose net change is worth a line: every dataset, and the groups that stand out."""
+    return [each for each in ranked(result.scenarios) if each.dataset and stands_out(each)]
+
+
 def stands_out(scenario: ScenarioResult) -> bool:
+    if scenario.dataset:
+        return not is_group(scenario) or scenario.verdict == "fail" or scenario.bypassed
     if scenario.verdict == "fail" or _is_claim(scenario) or unscored(scenario):
         return True
     if not all(arm.total_runs for _, arm in arms(scenario)):
@@ -87,7 +123,7 @@ def table(result: Result, limit: int | None) -> list[Row]:
     if limit is None:
         return [_row([scenario]) for scenario in order]
     notable = [scenario for scenario in order if stands_out(scenario)]
-    steady = [scenario for scenario in order if not stands_out(scenario)]
+    steady = [scenario for scenario in order if not (stands_out(scenario) or is_group(scenario))]
     rows = [_row([scenario]) for scenario in notable[:limit]]
     if rest := notable[limit:]:
         rows.append(_row(rest, f"{len(rest):,} more", _tally(rest)))
@@ -105,12 +141,28 @@ def suspects(result: Result) -> list[ScenarioResult]:
         blocks(metric) and metric.after is not None and not lower_is_better(name)
         for name, metric in result.metrics.items()
     )
-    return ranked(
+    found = ranked(
         scenario
         for scenario in result.scenarios
         if blocks(scenario)
-        or (quality_fell and change(scenario) < 0 and scenario.verdict == "pass")
+        or (
+            quality_fell
+            and change(scenario) < 0
+            and scenario.verdict == "pass"
+            and stands_out(scenario)
+        )
     )
+    return list({each.name: each for scenario in found for each in _examples(scenario)}.values())
+
+
+def _examples(scenario: ScenarioResult) -> list[ScenarioResult]:
+    """A dataset is shown by its rows that went down or, if none did, by those that fail."""
+    dataset = scenario.dataset
+    if dataset is None:
+        return [scenario]
+    return dataset.flipped[: dataset.down] or [
+        row for row in dataset.others if row.proposed.pass_rate < 1
+    ]
 
 
 def lower_is_better(metric: str) -> bool:

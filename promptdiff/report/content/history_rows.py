@@ -20,12 +20,19 @@ def cells(entry: HistoryEntry) -> tuple[str, str, str, str, str]:
     return (
         entry.commit[:7],
         one_line(entry.date[:10]),
-        "no receipt" if entry.verdict == "none" else entry.verdict,
+        verdict(entry),
         "" if entry.pass_rate is None else numbers.percent(entry.pass_rate),
         "" if entry.cost_per_run is None else numbers.dollars(entry.cost_per_run),
     )
 
 
+def verdict(entry: HistoryEntry) -> str:
+    if entry.verdict != "none":
+        return entry.verdict
+    return "no receipt" if entry.prompt_changed else "tests only"
+
+
 def overrides(entry: HistoryEntry) -> list[str]:
     found = (("Bypassed", entry.bypass), ("Waived", entry.waiver))
-    return [f"{label}: {override_text(override)}" for label, override in found if override]
+    lines = [f"{label}: {override_text(override)}" for label, override in found if override]
+    return lines + [f"Tests changed: {change}" for change in entry.bench_changes]

@@ -11,15 +11,17 @@ from promptdiff.contracts.result import (
     Output,
     Override,
     Plan,
+    ProductionLoss,
     Report,
     Result,
     ScenarioResult,
 )
-from promptdiff.gating.evidence import Interval
+from promptdiff.gating.findings import Interval
 from promptdiff.report.content import highlights, numbers
 from promptdiff.report.content.highlights import Tone
 
 DRY_RUN = "dry run"
+PRODUCTION_GOT_WORSE = "Production got worse"
 VERDICT_TONES: dict[str, Tone] = {
     "pass": "good",
     "fail": "bad",
@@ -67,16 +69,20 @@ def headline(result: Result) -> str:
         (scenario.name, scenario) for scenario in highlights.ranked(result.scenarios)
     ]
     blocking = [name for name, it in (*findings, *result.metrics.items()) if highlights.blocks(it)]
-    total = numbers.count(len(result.scenarios), "scenario")
+    cases = highlights.sampled(result) or result.scenarios
+    has_rows = any(scenario.dataset for scenario in result.scenarios)
+    total = numbers.count(len(cases), "case" if has_rows else "scenario")
+    if result.nothing_passed:
+        return "No verdict: no gated sample passed."
     if result.verdict == "incomplete":
-        scored = sum(not highlights.unscored(scenario) for scenario in result.scenarios)
+        scored = sum(not highlights.unscored(scenario) for scenario in cases)
         return f"No verdict: {scored:,} of {total} fully scored."
     if highlights.has_baseline(result):
-        changes = [highlights.change(scenario) for scenario in result.scenarios]
+        changes = [highlights.change(scenario) for scenario in cases]
         down, up = sum(change < 0 for change in changes), sum(change > 0 for change in changes)
         moves = f"{down + up:,} of {total} flipped" + f": {down:,} down, {up:,} up" * any(changes)
     else:
-        perfect = sum(scenario.proposed.pass_rate == 1 for scenario in result.scenarios)
+        perfect = sum(scenario.proposed.pass_rate == 1 for scenario in cases)
         moves = f"{perfect:,} of {total} passed every run"
     blocked = blocking and result.verdict == "fail"
     return f"Blocked by {_some(blocking)}. {moves}." if blocked else f"{moves}."
@@ -103,7 +109,11 @@ def status(scenario: ScenarioResult) -> str:
     words = _STATUS_WORDS.get(scenario.status or "", "")
     if scenario.status == "below_minimum" and scenario.min_pass_rate is not None:
         words += f" of {numbers.percent(scenario.min_pass_rate)}"
-    if scenario.status in ("regressed", "improved", "target_met") and scenario.p is not None:
+    if (
+        scenario.status in ("regressed", "improved", "target_met")
+        and scenario.p is not None
+        and not scenario.dataset
+    ):
         words += f" ({numbers.p_value(scenario.p)})"
     missing = highlights.unscored(scenario)
     parts = [
@@ -135,6 +145,8 @@ def finding(scenario: ScenarioResult) -> str:
     """What happened to a scenario, and how sure that is."""
     if scenario.status in ("below_minimum", "target_no_gap", "target_missed"):
         return failure_reason(scenario)
+    if scenario.dataset:
+        return net_change(scenario)
     if scenario.interval is None:
         return failure_reason(scenario) if highlights.change(scenario) < 0 else status(scenario)
     span = _span(scenario.interval, lambda size: numbers.points(size) + " points")
@@ -175,24 +187,52 @@ def metric_finding(name: str, metric: MetricResult) -> str:
     return " ".join(parts)
 
 
-def not_ruled_out(result: Result) -> str:
-    """The worst that the samples leave possible, where that is past the tolerance."""
-    doubts = []
-    for name, metric in result.metrics.items():
-        if metric.verdict == "fail" or metric.interval is None or metric.tolerance is None:
-            continue
-        rises = highlights.lower_is_better(name)
-        worst = metric.interval.high if rises else -metric.interval.low
-        if worst > metric.tolerance:
-            size = numbers.metric_value(name, worst)
-            amount = "any amount" if size == numbers.MISSING else f"as much as {size}"
-            doubts.append(f"{name} {'up' if rises else 'down'} by {amount}")
-    return "; ".join(doubts)
+def net_change(scenario: ScenarioResult) -> str:
+    """A dataset's or a group's move, in one or two sentences."""
+    dataset, interval = scenario.dataset, scenario.interval
+    assert dataset
+    drawn = numbers.count(dataset.rows, "row")
+    drawn = (
+        f"all {drawn}"
+        if dataset.rows_drawn == dataset.rows
+        else f"{dataset.rows_drawn:,} of {drawn}"
+    )
+    if interval is None:
+        return f"{numbers.percent(scenario.proposed.pass_rate)} pass, on {drawn}"
+    change, low, high = map(
+        numbers.signed_points, (highlights.change(scenario), interval.low, interval.high)
+    )
+    flips = f"{dataset.down:,} down, {dataset.up:,} up"
+    text = f"net {change} points ({low} to {high}) on {drawn}: {flips}."
+    if dataset.smallest_loss is None:
+        return text
+    return (
+        f"{text} The smallest loss it can show is {numbers.points(dataset.smallest_loss)} points."
+    )
+
+
+def production_loss(loss: ProductionLoss) -> str:
+    was, now = numbers.percent(loss.was), numbers.percent(loss.now)
+    return (
+        f"the old prompt used to pass {was} of {_some(list(loss.names))}, and now passes {now}. "
+        "This edit is not the cause: the model or its provider has probably changed."
+    )
+
+
+def sensitivity(result: Result) -> str:
+    if result.could_miss is None or result.verdict != "pass":
+        return ""
+    drop = numbers.points(result.could_miss)
+    return f"Could miss one scenario's drop of under {drop} points. More `runs` see more."
 
 
 def remarks(result: Result) -> list[Remark]:
     """Everything a suite's report says besides its tables, the most urgent first."""
     found = [Remark("Error", error, "bad") for error in result.errors]
+    found += [
+        Remark(PRODUCTION_GOT_WORSE, production_loss(each), "bad")
+        for each in result.production_got_worse
+    ]
     for label, override in (
         ("Waived", result.waiver),
         ("Bypassed", result.bypass),
@@ -204,13 +244,13 @@ def remarks(result: Result) -> list[Remark]:
         found.append(Remark("Model", models, "quiet"))
     found += [Remark("Tests changed", change, "warn") for change in result.bench_changes]
     found += [Remark("Truncated", text, "warn") for text in _truncations(result)]
-    every_arm = [arm for scenario in result.scenarios for _, arm in highlights.arms(scenario)]
+    every_arm = [
+        arm for scenario in highlights.sampled(result) for _, arm in highlights.arms(scenario)
+    ]
     if invalid := sum(arm.judge_invalid for arm in every_arm):
         text = f"the judge gave no verdict on {numbers.count(invalid, 'run')}, counted as failed"
         found.append(Remark("Warning", text, "warn"))
     found += [Remark("Warning", warning, "warn") for warning in result.warnings]
-    if result.verdict == "pass" and (doubts := not_ruled_out(result)):
-        found.append(Remark("Not ruled out", doubts, "quiet"))
     found += [Remark("Note", note, "quiet") for note in result.notes]
     if result.receipt or result.recorded:
         text = ", ".join(filter(None, [result.receipt, result.recorded]))
@@ -250,12 +290,15 @@ def runs(output: Output, most: int | None = 6) -> str:
 
 
 def plan(planned: Plan) -> str:
+    least, most = planned.estimated_cost_usd, planned.cost_at_most_usd
     text = f"{numbers.count(planned.calls_needed, 'call')} needed, {planned.calls_cached:,} cached"
-    if not planned.calls_needed:
+    if planned.calls_needed:
+        text += ", cost not known yet" if least is None else f", about {numbers.dollars(least)}"
+    if planned.calls_at_most <= planned.calls_needed:
         return text
-    if planned.estimated_cost_usd is None:
-        return f"{text}, cost not known yet"
-    return f"{text}, about {numbers.dollars(planned.estimated_cost_usd)}"
+    cost = f" and {numbers.dollars(most)}" if most else ""
+    calls = numbers.count(planned.calls_at_most, "call")
+    return f"{text}; at most {calls}{cost}, if every doubt stays open"
 
 
 def spending(subject: Report | Result) -> str:
@@ -304,7 +347,7 @@ def _model_change(result: Result) -> str:
 def _truncations(result: Result) -> list[str]:
     counts: dict[str, Counter[str]] = {}
     places: dict[str, dict[str, None]] = {}
-    for scenario in result.scenarios:
+    for scenario in highlights.sampled(result):
         for side, arm in highlights.arms(scenario):
             for output in arm.outputs:
                 if output.truncated:

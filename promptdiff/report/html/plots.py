@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from promptdiff.contracts.result import MetricResult, ScenarioResult
-from promptdiff.gating.evidence import Interval
+from promptdiff.gating.findings import Interval
 from promptdiff.report.content import highlights
 
 _HEADROOM = 1.2

@@ -32,7 +32,7 @@ def groups(scenario: ScenarioResult) -> list[str]:
     """The filters that keep this scenario."""
     belongs = {
         "all": True,
-        "flipped": highlights.change(scenario) != 0,
+        "flipped": highlights.change(scenario) != 0 or bool(highlights.flips(scenario, 1)),
         "blocking": highlights.blocks(scenario),
         "imperfect": scenario.proposed.passes < scenario.proposed.total_runs,
     }
@@ -48,7 +48,7 @@ def filters(result: Result) -> list[Filter]:
     }
     if not highlights.has_baseline(result):
         del labels["flipped"]
-    memberships = [groups(scenario) for scenario in result.scenarios]
+    memberships = [groups(scenario) for scenario in highlights.with_rows(result.scenarios)]
     return [
         Filter(name, label, sum(name in member for member in memberships))
         for name, label in labels.items()
@@ -57,9 +57,17 @@ def filters(result: Result) -> list[Filter]:
 
 def first_filter(result: Result) -> str:
     """A long list starts at what flipped, unless that would hide a finding."""
-    notable = [scenario for scenario in result.scenarios if highlights.stands_out(scenario)]
-    long = len(result.scenarios) > SHORT_LIST
-    return "flipped" if long and notable and all(map(highlights.change, notable)) else "all"
+    notable = [
+        scenario
+        for scenario in highlights.with_rows(result.scenarios)
+        if highlights.stands_out(scenario)
+    ]
+    long = len(highlights.with_rows(result.scenarios)) > SHORT_LIST
+    return (
+        "flipped"
+        if long and notable and all("flipped" in groups(each) for each in notable)
+        else "all"
+    )
 
 
 def opened(result: Result) -> set[str]:

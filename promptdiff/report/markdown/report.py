@@ -64,11 +64,19 @@ def _suite(result: Result, detail: _Detail, every_output: bool) -> Iterator[str]
         yield escaping.prices(wording.plan(result.plan))
     elif result.scenarios:
         yield _scenarios(result, detail.rows)
-        shown = highlights.ranked(result.scenarios) if every_output else highlights.suspects(result)
+        yield from (
+            _dataset(each, detail.exhibits) for each in highlights.datasets(result)[: detail.rows]
+        )
+        shown = (
+            highlights.ranked(highlights.sampled(result))
+            if every_output
+            else highlights.suspects(result)
+        )
         yield from map(_exhibit, shown[: detail.exhibits])
         if rest := len(shown[detail.exhibits :]):
             yield f"`--format html` has the outputs of {numbers.count(rest, 'more scenario')}."
         yield _metrics(result)
+        yield wording.sensitivity(result)
     yield "\n".join(
         f"- **{remark.label}:** {escaping.prose(remark.text)}"
         for remark in wording.fold(wording.remarks(result), detail.remarks)
@@ -90,6 +98,13 @@ def _scenarios(result: Result, limit: int) -> str:
     return escaping.table(
         ["Scenario", "Passes", "Finding"], "lrl", [[a, c, d] for a, _, c, d in rows]
     )
+
+
+def _dataset(scenario: ScenarioResult, most: int) -> str:
+    lines = [f"{escaping.code(scenario.name)}: {wording.net_change(scenario)}", ""]
+    for went_down, row in highlights.flips(scenario, min(most, 3)):
+        lines.append(f"- {'Down' if went_down else 'Up'}: {escaping.code(row.input or row.name)}")
+    return "\n".join(lines).rstrip()
 
 
 def _metrics(result: Result) -> str:

@@ -10,6 +10,7 @@ from promptdiff.report.text import columns
 
 ROWS = 10
 EXHIBITS = 3
+FLIPS = 2  # each way
 OUTPUT_LINES = 6
 FAILURES = 3
 FAILURE_CHARACTERS = 300
@@ -56,7 +57,11 @@ class Page:
         title = self.banner(
             result.name, wording.subject_path(result), verdict, wording.sides(report)
         )
-        closing = self.remarks(wording.remarks(result))
+        remarks = wording.remarks(result)
+        urgent = [each for each in remarks if each.label == wording.PRODUCTION_GOT_WORSE]
+        closing = self.remarks([each for each in remarks if each not in urgent])
+        if sensitivity := wording.sensitivity(result):
+            closing += self.prose(sensitivity, "dim")
         if result.plan or result.calls or result.cached_calls:
             alone = len(report.suites) == 1 and not result.plan and report.calls == result.calls
             whole = alone and report.cached_calls == result.cached_calls
@@ -65,7 +70,9 @@ class Page:
             return [[title, *closing], self.next_steps(result.next_steps)]
         return [
             [title],
+            self.remarks(urgent),
             self.table(result),
+            *map(self.dataset, highlights.datasets(result)),
             *self.evidence(result),
             self.metrics(result),
             closing,
@@ -105,13 +112,25 @@ class Page:
                 lines += [self.paint(cells, style), *self.prose(remark, style, "    ")]
         return lines
 
+    def dataset(self, scenario: ScenarioResult) -> Block:
+        lines = self.labelled(one_line(scenario.name), wording.net_change(scenario), "bold")
+        # The rows of a dataset that blocks are shown in full, below.
+        for went_down, row in highlights.flips(
+            scenario, 0 if highlights.blocks(scenario) else FLIPS
+        ):
+            mark, style = ("    down  ", "red") if went_down else ("    up    ", "green")
+            text = columns.clip(one_line(row.input or row.name), self.width - len(mark))
+            lines.append(self.paint(mark, style) + text)
+        return lines
+
     def evidence(self, result: Result) -> list[Block]:
         if self.every_output:
-            return [self.all_outputs(scenario) for scenario in highlights.ranked(result.scenarios)]
+            every = highlights.with_rows(highlights.ranked(result.scenarios))
+            return [self.all_outputs(scenario) for scenario in every if not scenario.dataset]
         suspects = highlights.suspects(result)
         blocks = [self.exhibit(scenario) for scenario in suspects[:EXHIBITS]]
         if rest := len(suspects[EXHIBITS:]):
-            blocks.append(self.prose(f"… and {numbers.count(rest, 'more scenario')}", "dim"))
+            blocks.append(self.prose(f"… and {rest:,} more", "dim"))
         return blocks
 
     def exhibit(self, scenario: ScenarioResult) -> Block:

@@ -34,7 +34,7 @@ def assemble(
     **settings: Any,
 ) -> Job:
     """`settings` are further fields of the Job."""
-    store = BlobStore()
+    store, gated = BlobStore(), rules == "gate"
 
     def requests_of(arm: Arm) -> list[Request]:
         return RequestWriter(arm, proposed, store).requests(bench.scenarios, environment)
@@ -63,12 +63,15 @@ def assemble(
             Scenario(
                 name=scenario.name,
                 kind=kinds[scenario.name],
-                runs=scenario.runs,
+                runs=scenario.gated_runs if gated else scenario.runs,
                 min_pass_rate=scenario.keys.min_pass_rate,
                 checks=scenario.checks,
                 baseline=old,
                 proposed=new,
                 variables=scenario.bindings | {k: as_text(v) for k, v in scenario.row.items()},
+                dataset=scenario.dataset if gated else None,
+                group=scenario.group if gated else None,
+                content=scenario.content if gated else "",
             )
             for scenario, old, new in zip(bench.scenarios, before, after, strict=True)
         ),

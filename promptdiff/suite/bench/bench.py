@@ -1,8 +1,10 @@
 """A bench: the part of a suite that tests the prompt."""
 
+import hashlib
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,7 +13,7 @@ from promptdiff import limits
 from promptdiff.contracts.checks import Check
 from promptdiff.contracts.job import Kind
 from promptdiff.contracts.request import Message, as_text
-from promptdiff.errors import Refusal, in_suite, within
+from promptdiff.errors import Refusal, did_you_mean, in_suite, within
 from promptdiff.files.source import Input, Source
 from promptdiff.gating import GatePolicy
 from promptdiff.suite.bench.checks import for_row, read_check
@@ -55,6 +57,28 @@ class BenchScenario:
     row: dict[str, Any] = field(default_factory=dict)  # by lower-case heading
     headings: tuple[str, ...] = ()  # as written
     row_turns: list[Message] = field(default_factory=list)
+    source: str | None = None  # for a row, the name of the scenario that has the dataset
+    label: str = ""  # for a row, a name that holds none of its cells
+    group: str | None = None
+
+    @property
+    def dataset(self) -> str | None:
+        """The name that a gate judges this row under, unless it is judged on its own."""
+        return None if self.keys.each else self.source
+
+    @property
+    def gated_runs(self) -> int:
+        return self.runs if self.dataset is None else self.keys.runs or 1
+
+    @cached_property
+    def content(self) -> str:
+        """A hash. A row's is of its cells alone, so that editing a grader keeps the rows' order."""
+        settings = (
+            self.stimulus() | {"graders": msgspec.to_builtins(self.checks)}
+            if self.dataset is None
+            else self.row
+        )
+        return hashlib.sha256(manifest_bytes("scenario", settings)).hexdigest()[:16]
 
     def stimulus(self) -> dict[str, Any]:
         """The settings that decide what is sent to the model."""
@@ -79,6 +103,8 @@ class BenchScenario:
             kind=None if self.keys.kind == "regression" else self.keys.kind,
             runs=self.runs,
             minPassRate=self.keys.min_pass_rate,
+            each=self.keys.each or None,
+            groupBy=self.keys.group_by and self.keys.group_by.lower(),
         )
 
 
@@ -115,8 +141,8 @@ def read_bench(source: Source, suite: SuiteFile, *, graded: bool = True) -> Benc
     scenarios: dict[str, BenchScenario] = {}
     judges: dict[bytes, Judge] = {}
     with in_suite(suite.path):
-        for number, written in enumerate(_scenario_keys(suite), 1):
-            name = " ".join((written.name or "").split()) or f"scenario-{number}"
+        names = _names(_scenario_keys(suite))
+        for name, written in names.items():
             with within(f'scenario "{name}"'):
                 if graded and not written.grader:
                     raise Refusal("needs a `grader`, to say what a good answer is.")
@@ -127,6 +153,8 @@ def read_bench(source: Source, suite: SuiteFile, *, graded: bool = True) -> Benc
                         judges[msgspec.json.encode(grader)] = judge
                 expanded = list(_rows(reader, scenario)) if written.dataset else [scenario]
             for each in expanded:
+                if each.dataset is not None and (each.name in scenarios or each.name in names):
+                    each = replace(each, name=each.label)
                 if scenarios.setdefault(each.name, each) is not each:
                     raise Refusal(f'two scenarios are named "{each.name}". Rename one.')
             _check_size(len(scenarios), 0)
@@ -143,6 +171,16 @@ def read_bench(source: Source, suite: SuiteFile, *, graded: bool = True) -> Benc
         paths=tuple(reader.paths),
         warnings=tuple(reader.warnings),
     )
+
+
+def _names(written: list[ScenarioKeys]) -> dict[str, ScenarioKeys]:
+    names: dict[str, ScenarioKeys] = {}
+    for number, keys in enumerate(written, 1):
+        name = " ".join((keys.name or "").split()) or f"scenario-{number}"
+        if name in names:
+            raise Refusal(f'two scenarios are named "{name}". Rename one.')
+        names[name] = keys
+    return names
 
 
 def _scenario_keys(suite: SuiteFile) -> list[ScenarioKeys]:
@@ -175,6 +213,12 @@ def _graders(keys: ScenarioKeys) -> list[Any]:
 def _read_scenario(reader: Reader, suite: Suite, keys: ScenarioKeys, name: str) -> BenchScenario:
     if keys.prompt is not None and keys.prompt_file:
         raise Refusal("has both `prompt` and `promptFile`. Keep one.")
+    if (keys.each or keys.group_by) and not keys.dataset:
+        raise Refusal("`each` and `groupBy` need a `dataset`.")
+    if keys.each and keys.group_by:
+        raise Refusal(
+            "has both `each` and `groupBy`. With `each`, every row is tested alone already."
+        )
     prompt = None
     if keys.prompt_file:
         prompt = reader.template(keys.prompt_file, whole=True)
@@ -211,9 +255,10 @@ def _rows(reader: Reader, scenario: BenchScenario) -> Iterator[BenchScenario]:
     path = reader.input(scenario.keys.dataset or "").path
     names = set()
     for number, written in enumerate(read_rows(reader.source.read(path), path), 1):
+        label = f"{scenario.name}-{number}"
         row = {heading.lower(): value for heading, value in written.items()}
-        name = " ".join(as_text(row.get("name") or "").split()) or f"{scenario.name}-{number}"
-        if name in names:
+        name = " ".join(as_text(row.get("name") or "").split()) or label
+        if name in names and scenario.keys.each:
             raise Refusal(f'{path}, row {number}: an earlier row is named "{name}" too.')
         names.add(name)
         prompt, turns = scenario.prompt, _turns_in(row, f"{path}, row {number}")
@@ -223,12 +268,23 @@ def _rows(reader: Reader, scenario: BenchScenario) -> Iterator[BenchScenario]:
         yield replace(
             scenario,
             name=name,
+            source=scenario.name,
+            label=label,
+            group=_group(scenario, row, f"{path}, row {number}"),
             prompt=prompt,
             row=row,
             headings=tuple(written),
             row_turns=[] if scenario.prompt else turns,
             checks=tuple(for_row(check, written) for check in scenario.checks),
         )
+
+
+def _group(scenario: BenchScenario, row: dict[str, Any], place: str) -> str | None:
+    if (column := scenario.keys.group_by) is None:
+        return None
+    if column.lower() not in row:
+        raise Refusal(f'groupBy: {place} has no column "{column}".{did_you_mean(column, row)}')
+    return f"{scenario.name}/{' '.join(as_text(row[column.lower()]).split()) or '(blank)'}"
 
 
 def _turns_in(row: dict[str, Any], place: str) -> list[Message]:

@@ -1,40 +1,32 @@
 """The policy that a suite's `gate` key asks for."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import get_args
 
 from promptdiff.contracts.checks import Check
-from promptdiff.errors import Refusal, did_you_mean
-from promptdiff.gating import DEFAULT_POLICY, GatePolicy, Tolerance
+from promptdiff.errors import Refusal
+from promptdiff.gating.policy import SUITE_POLICY, GatePolicy, Tolerance
 from promptdiff.suite.format.keys import Allowance, Gate
 
-METRICS = [rule.metric for rule in DEFAULT_POLICY.tolerances]
+METRICS = [rule.metric for rule in SUITE_POLICY.tolerances]
 _FROM_GRADERS = {name for check in get_args(Check) for name in check.scores}
 
 
 def policy_for(gate: Gate, check_types: set[type[Check]]) -> GatePolicy:
     """`check_types` are those of the gated scenarios: they decide which metrics there are."""
     tolerances = []
-    for default in DEFAULT_POLICY.tolerances:
+    for default in SUITE_POLICY.tolerances:
         declared = getattr(gate, default.metric)
-        produced = any(
-            default.metric in check.scores or default.metric not in _FROM_GRADERS
-            for check in check_types
-        )
         if isinstance(declared, Allowance):
             tolerances.append(_tolerance(default, declared))
-        elif declared or (declared is None and produced):
+        elif declared or (declared is None and produces(check_types, default.metric)):
             tolerances.append(default)
     return GatePolicy(tolerances=tolerances, repeats=gate.repeats)
 
 
-def check_bypass(names: Iterable[str], scenarios: Iterable[str]) -> None:
-    known = [*METRICS, *scenarios]
-    for name in sorted(set(names).difference(known)):
-        hint = did_you_mean(name, known) or f" The metrics are {', '.join(METRICS)}."
-        raise Refusal(f'--bypass: no scenario or metric is named "{name}".{hint}')
+def produces(check_types: set[type[Check]], metric: str) -> bool:
+    return any(metric in check.scores or metric not in _FROM_GRADERS for check in check_types)
 
 
 def _tolerance(default: Tolerance, declared: Allowance) -> Tolerance:
@@ -42,7 +34,7 @@ def _tolerance(default: Tolerance, declared: Allowance) -> Tolerance:
     if isinstance(declared.tolerance, str):
         rule = replace(rule, tolerance=0.0, relative=_share(declared.tolerance, rule.metric))
     elif declared.tolerance is not None:
-        rule = replace(rule, tolerance=declared.tolerance)
+        rule = replace(rule, tolerance=declared.tolerance, relative=0.0)
     if isinstance(declared.relative, str):
         rule = replace(rule, relative=_share(declared.relative, rule.metric))
     elif declared.relative is not None:

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from promptdiff.gating.evidence import Interval
+from promptdiff.gating.findings import Interval
 from promptdiff.report.html import plots
 from tests.support.reports import arm, metric, regressed, scenario
 

@@ -1,0 +1,178 @@
+"""Hands a job's samples to the sequential rule, and puts its findings into the result."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from promptdiff.contracts.job import Job
+from promptdiff.contracts.result import (
+    ArmResult,
+    DatasetResult,
+    MetricResult,
+    ProductionLoss,
+    Result,
+    ScenarioResult,
+)
+from promptdiff.engine.sampling.series import SeriesTable
+from promptdiff.gating import GatePolicy
+from promptdiff.gating.evidence import Case, Design, Draw, Observation, Series
+from promptdiff.gating.findings import Rows, ScenarioFinding, Tally
+from promptdiff.gating.sequential.experiment import Experiment
+from promptdiff.gating.sequential.lookahead import certain_draws
+
+
+class GateRules:
+    def __init__(self, job: Job, table: SeriesTable) -> None:
+        self._job, self._table, self._rounds = job, table, 0
+        cases = [
+            Case(
+                name=scenario.name,
+                runs=scenario.runs,
+                kind=scenario.kind,
+                min_pass_rate=scenario.min_pass_rate,
+                same_request=table.same_request(number),
+                history=scenario.history,
+                dataset=scenario.dataset,
+                group=scenario.group,
+                content=scenario.content,
+            )
+            for number, scenario in enumerate(job.scenarios)
+        ]
+        self._design = Design(
+            cases,
+            job.policy or GatePolicy(),
+            has_baseline=job.scenarios[0].baseline is not None,
+            strict=job.strict,
+            full=job.full,
+            suites=job.suites,
+            bypass=frozenset(job.bypass),
+            failed_before=frozenset(job.failed_before),
+        )
+        self._experiment = Experiment(
+            self._design, lambda case, series, at: table.get(case, series).scored[at].observation
+        )
+
+    def next_round(self) -> list[Draw]:
+        self._rounds += 1
+        return self._experiment.next_round()
+
+    def certain_draws(self) -> list[Draw]:
+        arrived = (each for series in self._table.every_series() for each in series.scored.values())
+        typical = next(arrived, None)
+        return (
+            certain_draws(self._design, self._peek, self._rounds, typical.observation)
+            if typical
+            else []
+        )
+
+    def most_samples(self) -> int:
+        return self._experiment.most_samples()
+
+    def conclude(self, result: Result) -> None:
+        conclusion = self._experiment.conclude()
+        entries = {entry.name: entry for entry in result.scenarios}
+        rows = {row.name: row for e in result.scenarios if e.dataset for row in e.dataset.others}
+        result.scenarios = [self._entry(found, entries, rows) for found in conclusion.scenarios]
+        for metric in conclusion.metrics:
+            fields = metric._asdict()
+            result.metrics[fields.pop("metric")] = MetricResult(**fields)
+        result.verdict, result.to_excuse = conclusion.verdict, conclusion.to_excuse
+        result.could_miss = conclusion.could_miss
+        result.production_got_worse = [
+            ProductionLoss(names=tuple(names), was=was, now=now)
+            for names, was, now in conclusion.declines
+        ]
+        if conclusion.replays:
+            result.warnings.append(
+                f"The endpoint replayed {conclusion.replays:,} of its earlier replies, id and all, "
+                "so each counts once. Turn its cache off for these calls to see smaller drops."
+            )
+        if result.verdict != "fail" and (problem := self._why_nothing_was_tested()):
+            result.verdict, result.errors, result.nothing_passed = "incomplete", [problem], True
+
+    def _peek(self, case: int, series: Series, position: int) -> Observation | None:
+        scored = self._table.get(case, series).scored.get(position)
+        return scored.observation if scored else None
+
+    def _entry(
+        self,
+        found: ScenarioFinding,
+        entries: dict[str, ScenarioResult],
+        rows: dict[str, ScenarioResult],
+    ) -> ScenarioResult:
+        if found.name in entries:
+            entry = entries[found.name]
+        else:  # a group has the settings of its dataset, and only counts of its own
+            blank = ArmResult(passes=0, total_runs=0)
+            entry = replace(entries[found.group_of or ""], baseline=blank, proposed=blank)
+        before = None
+        if entry.baseline and found.before:
+            before = replace(_counted(entry.baseline, found.before), recorded=found.recorded_runs)
+        return replace(
+            entry,
+            name=found.name,
+            baseline=before,
+            proposed=_counted(entry.proposed, found.after),
+            verdict=found.verdict,
+            status=found.status,
+            p=found.p,
+            interval=found.interval,
+            bypassed=found.bypassed,
+            history=found.history,
+            dataset=found.rows and self._dataset(found.rows, found.group_of, entry, rows),
+        )
+
+    def _dataset(
+        self,
+        seen: Rows,
+        group_of: str | None,
+        entry: ScenarioResult,
+        rows: dict[str, ScenarioResult],
+    ) -> DatasetResult:
+        assert entry.dataset
+        flipped = {self._job.scenarios[row].name: None for row in (*seen.down, *seen.up)}
+        others = (
+            [] if group_of else [row for row in entry.dataset.others if row.name not in flipped]
+        )
+        return DatasetResult(
+            rows=seen.size,
+            rows_drawn=len(seen.drawn),
+            down=len(seen.down),
+            up=len(seen.up),
+            smallest_loss=seen.smallest_loss,
+            group_of=group_of,
+            flipped=[rows[name] for name in flipped],
+            others=others,
+        )
+
+    def _why_nothing_was_tested(self) -> str | None:
+        """An edit cannot make a scenario worse that fails either way, or that it does not reach."""
+        cases = self._design.cases
+        gated = [number for number, case in enumerate(cases) if case.kind != "compare"]
+        reached = [number for number in gated if not cases[number].same_request] or gated
+        if not reached:
+            return (
+                "Nothing is gated: every scenario is of kind compare. Make one a regression test."
+            )
+        failures = list(self._failures(reached))
+        if not all(failures):
+            return None
+        prompts = "either prompt" if self._design.has_baseline else "this prompt"
+        return f"No gated sample passes with {prompts}, so check the graders. {failures[0]}"
+
+    def _failures(self, cases: list[int]) -> Iterator[str]:
+        """For each sample, why it failed. Empty if it passed."""
+        for case in cases:
+            for series in (
+                *self._table.drawn(case, proposed=True),
+                *self._table.drawn(case, proposed=False),
+            ):
+                for _, scored in sorted(series.scored.items(), key=lambda each: each[0]):
+                    failures, detail = scored.outcome.failures, scored.outcome.detail.strip()
+                    said = f"\n  {detail.splitlines()[-1]}" if detail else ""
+                    name = self._job.scenarios[case].name
+                    yield f'The first failure, in "{name}": {failures[0]}{said}' if failures else ""
+
+
+def _counted(arm: ArmResult, counted: Tally) -> ArmResult:
+    return replace(arm, passes=counted.passes, total_runs=counted.runs)

@@ -1,0 +1,1 @@
+"""The tests and intervals that the rule is built from."""

@@ -1,0 +1,67 @@
+"""What earlier receipts tell an evaluation: what to expect, and where edits have failed before."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from promptdiff.changes.matching import Change
+from promptdiff.gating.evidence import FADE, History
+from promptdiff.receipts.endpoints import is_from_here
+from promptdiff.receipts.ledger import Ledger
+from promptdiff.receipts.receipt import Receipt, ScenarioRecord
+from promptdiff.suite.bench.names import bypassable, resolved
+
+MOST_ARMS_BACK = 10
+
+
+class Recalled(NamedTuple):
+    histories: dict[str, History]  # by the scenario's name
+    failed_before: tuple[str, ...]
+    first: Receipt | None  # of this very comparison. Its terms hold for whoever asks again
+
+
+def recall(ledger: Ledger, change: Change) -> Recalled:
+    """Receipts that came after this comparison's first are left out, so that its rounds repeat."""
+    comparison = change.comparison
+    own = [each for each in ledger.every_one_for(comparison.proposed) if each.scenarios]
+    first = next((each for each in own if each.comparison == comparison), None)
+    if comparison.baseline is None:
+        return Recalled({}, (), first)
+
+    def counts(receipt: Receipt) -> bool:
+        return is_from_here(receipt, change) and (first is None or receipt.at < first.at)
+
+    failures = (each for each in ledger.failures_against(comparison.baseline) if counts(each))
+    regressed = [name for each in failures for name in _regressions(each)]
+    histories: dict[str, History] = {}
+    arm: str | None = comparison.baseline
+    for edits_back in range(MOST_ARMS_BACK):
+        receipts = [each for each in ledger.every_one_for(arm) if counts(each)] if arm else []
+        for receipt in receipts:
+            histories |= _histories(receipt, change, edits_back)
+        # A receipt carries the history before it, unless it has no samples, as a waiver has not.
+        if not receipts or any(receipt.scenarios for receipt in receipts):
+            break
+        arm = receipts[-1].baseline_digest
+    return Recalled(histories, resolved(dict.fromkeys(regressed), bypassable(change.bench)), first)
+
+
+def _regressions(receipt: Receipt) -> Iterator[str]:
+    named = [each.name for each in receipt.scenarios if each.verdict == "fail"]
+    yield from named
+    yield from (name for name in receipt.to_excuse if name in receipt.metrics and not named)
+
+
+def _histories(receipt: Receipt, change: Change, edits_back: int) -> dict[str, History]:
+    by_content = {each.content: each for each in receipt.scenarios if each.content}
+    # A record with no hash is of the same scenario only if the whole bench is the same.
+    same_bench = receipt.bench_digest == change.tests.bench_digest and not by_content
+    by_name = {each.name: each for each in receipt.scenarios if same_bench}
+    named = (each for each in change.bench.scenarios if each.dataset is None)
+    records = {each.name: by_content.get(each.content) or by_name.get(each.name) for each in named}
+    return {name: _history(record, edits_back) for name, record in records.items() if record}
+
+
+def _history(record: ScenarioRecord, edits_back: int) -> History:
+    own = record.proposed.passes, record.proposed.total_runs
+    passes, runs = (count * FADE**edits_back for count in record.history or own)
+    return History(passes, runs) if edits_back else History(passes, runs, *own)

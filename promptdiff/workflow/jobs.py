@@ -1,0 +1,155 @@
+"""Turns a changed suite into the job that evaluates it, or into a result if no call is needed."""
+
+import os
+from collections.abc import Set
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from promptdiff.changes.frontmatter_changes import frontmatter_changes
+from promptdiff.changes.matching import Change
+from promptdiff.changes.sides import Sides
+from promptdiff.changes.targets import asserted_targets
+from promptdiff.changes.tracked_suites import TrackedSuite
+from promptdiff.contracts.job import Job, Kind, measured_as_new
+from promptdiff.contracts.result import ArmLabel, Result
+from promptdiff.errors import Refusal, in_suite
+from promptdiff.gating.evidence import History
+from promptdiff.receipts.ledger import Ledger
+from promptdiff.receipts.prompt_files import prompt_changes, prompt_records
+from promptdiff.receipts.recall import recall
+from promptdiff.runners.registry import RUNNERS
+from promptdiff.suite.arm.arm import Arm
+from promptdiff.suite.assembly.assemble import assemble
+from promptdiff.suite.bench.bench import Bench
+from promptdiff.suite.bench.calibration import require_calibrated
+from promptdiff.suite.bench.names import resolved, spellings
+from promptdiff.suite.starter import has_guessed_model
+
+USUAL_MAX_TOTAL_USD = 5.0
+
+
+def job_for(
+    sides: Sides, ledger: Ledger, change: Change, bench: Bench, suites: int
+) -> Job | Result:
+    """`bench` is the change's, or a part of it. `suites` counts those that the commit changes."""
+    histories, failed_before, first = recall(ledger, change)
+    if first:
+        asserted = [each.name for each in first.scenarios if each.kind == "target"]
+        targets, suites = set(resolved(asserted, spellings(bench))), first.suites
+    else:
+        targets = asserted_targets(sides, change)
+    job = _compared_or_measured(ledger, change, bench, targets)
+    edits = list(frontmatter_changes(change.baseline, change.suite.arm)) if change.baseline else []
+    if untested := [edit.advice() for edit in edits if edit.settings]:
+        with in_suite(change.suite.path):
+            raise Refusal(untested[0])
+    if all(scenario.baseline == scenario.proposed for scenario in job.scenarios):
+        parts = [f"the frontmatter of {edit.path}" for edit in edits]
+        parts = parts or [f"the edit to {each.path}" for each in prompt_changes(change)]
+        note = f"No request changed, so no call was made. Not exercised: {', '.join(parts)}."
+        return replace(unevaluated(change, note), warnings=list(job.warnings))
+    for judge in bench.judges:
+        require_calibrated(judge, change.suite.arm.access)
+    scenarios = (
+        replace(each, history=histories.get(each.name, History())) for each in job.scenarios
+    )
+    return replace(job, scenarios=tuple(scenarios), suites=suites, failed_before=failed_before)
+
+
+def validated(change: Change, *, trusted: bool) -> Result:
+    """For a change to the tests alone. A `build` command is run only if it is `trusted`."""
+    from promptdiff.engine.preflight import validate
+
+    result = unevaluated(change, "The prompt did not change, so no call or receipt is needed.")
+    if trusted or change.suite.arm.build is None:
+        job = _job(change, change.bench, None)
+        validate(job)
+        result.warnings = list(job.warnings)
+    return result
+
+
+def unevaluated(change: Change, *notes: str) -> Result:
+    def label(arm: Arm) -> ArmLabel:
+        return ArmLabel(runner=arm.keys.runner, model=arm.model)
+
+    return Result(
+        name=change.suite.file.name,
+        path=change.suite.path,
+        verdict="pass",
+        baseline=label(change.baseline) if change.baseline else None,
+        proposed=label(change.suite.arm),
+        notes=list(notes),
+        bench_changes=change.bench_changes,
+    )
+
+
+def _compared_or_measured(ledger: Ledger, change: Change, bench: Bench, targets: Set[str]) -> Job:
+    """An old arm that cannot run must not block the edit that repairs it."""
+    if change.baseline is None:
+        return _job(change, bench, None)
+    same_files = all(each.blob == each.baseline_blob for each in prompt_records(change))
+    if same_files and _was_a_guess(ledger, change):
+        return _measured(change, bench, "Its model was the one that `init` guessed.")
+    try:
+        return replace(_job(change, bench, change.baseline, targets), baseline_optional=same_files)
+    except Refusal as refusal:
+        if same_files or _was_already_broken(change):
+            with suppress(Refusal):
+                return _measured(change, bench, str(refusal))
+        raise
+
+
+def _measured(change: Change, bench: Bench, why: str) -> Job:
+    job = _job(change, bench, None)
+    return replace(job, warnings=(*job.warnings, measured_as_new(why)))
+
+
+def _was_a_guess(ledger: Ledger, change: Change) -> bool:
+    """Whether the old suite still had the model that `init` wrote, and was never evaluated."""
+    earlier = change.earlier
+    if earlier is None or earlier.fault() or ledger.decisive_for(earlier.arm_digest):
+        return False
+    usual = RUNNERS[earlier.arm.keys.runner].usual_model
+    return has_guessed_model(earlier.source.read(earlier.path), usual)
+
+
+def _was_already_broken(change: Change) -> bool:
+    """On its own tests. Otherwise a new scenario that it cannot build would be a way past it."""
+    earlier, baseline = change.earlier, change.baseline
+    assert baseline
+    tests = earlier if earlier and change.earlier_bench else change.suite
+    try:
+        _assembled(tests, tests.bench, None, baseline)
+    except Refusal:
+        return True
+    return False
+
+
+def _job(
+    change: Change, bench: Bench, baseline: Arm | None, targets: Set[str] = frozenset()
+) -> Job:
+    job = _assembled(change.suite, bench, baseline, change.suite.arm, targets)
+    if job.transport.max_total_usd is None:
+        job = replace(job, transport=replace(job.transport, max_total_usd=USUAL_MAX_TOTAL_USD))
+    return job
+
+
+def _assembled(
+    suite: TrackedSuite,
+    bench: Bench,
+    baseline: Arm | None,
+    proposed: Arm,
+    targets: Set[str] = frozenset(),
+) -> Job:
+    kinds: dict[str, Kind] = {}
+    for each in bench.scenarios:
+        usual: Kind = "compare" if each.keys.kind == "compare" else "regression"
+        kinds[each.name] = "target" if (each.dataset or each.name) in targets else usual
+    return assemble(
+        *(suite.source, suite.file, bench, baseline, proposed),
+        rules="gate",
+        kinds=kinds,
+        environment=os.environ,
+        cached_arms=("baseline", "proposed"),
+    )
