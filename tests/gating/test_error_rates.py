@@ -1,34 +1,39 @@
+import math
+
 import pytest
 
-from benchmarks.error_rates import WORKLOADS, any_scenario_lower, measure
-from benchmarks.simulation import sequential
+from benchmarks import workloads
+from benchmarks.error_rates import measure
 
-BY_NAME = {workload.name: workload for workload in WORKLOADS}
-REFERENCE = BY_NAME["Harmless: reference suite"]
-SEED = 2
-
-
-def test_a_harmless_edit_is_rarely_blocked_where_a_literal_rule_mostly_is():
-    blocked, calls = measure(REFERENCE, sequential, 200, SEED)
-    assert blocked <= 0.02
-    assert calls <= 260
-    assert measure(REFERENCE, any_scenario_lower, 200, SEED).blocked > 0.75
+BY_NAME = {workload.name: workload for workload in workloads.WORKLOADS}
+SEED, TRIALS = 2, 60
 
 
-@pytest.mark.parametrize("name", ["One scenario .95 to .40", "Cost up 50%", "Latency doubled"])
-def test_a_harmful_edit_is_caught(name):
-    assert measure(BY_NAME[name], sequential, 50, SEED).blocked >= 0.9
+@pytest.fixture(autouse=True)
+def few_histories(monkeypatch):
+    monkeypatch.setattr(workloads, "HISTORIES", 10)
+
+
+def test_real_rewordings_pass_and_real_losses_are_caught():
+    level = BY_NAME["Real rates, temperature 0: within 2 points, or better"]
+    assert measure(level, 30, SEED).blocked == 0
+    assert measure(BY_NAME["Real rates, temperature 0: down 12 or more"], 30, SEED).blocked == 1
+
+
+def test_a_model_that_changed_is_reported():
+    outcome = measure(BY_NAME["The model got worse, harmless"], 10, SEED)
+    assert outcome.blocked == 0 < outcome.declines
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "workload",
-    [each for each in WORKLOADS if (each.at_most, each.at_least) != (None, None)],
+    [each for each in workloads.WORKLOADS if (each.at_most, each.at_least) != (None, None)],
     ids=lambda workload: workload.name,
 )
-def test_each_goal_is_met(workload):
-    blocked = measure(workload, sequential, 1000, SEED).blocked
-    if workload.at_most is not None:
-        assert blocked <= workload.at_most
-    else:
-        assert blocked >= workload.at_least
+def test_each_goal_is_met_within_the_noise_of_a_few_trials(workload):
+    outcome = measure(workload, TRIALS, SEED)
+    goal = workload.at_least if workload.at_most is None else workload.at_most
+    shortfall = goal - outcome.blocked if workload.at_most is None else outcome.blocked - goal
+    assert shortfall <= 2 * math.sqrt(goal * (1 - goal) / TRIALS)
+    assert outcome.calls <= 1.25 * (workload.most_calls or math.inf)

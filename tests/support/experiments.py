@@ -1,14 +1,25 @@
 """Scripted arms, and the loop that the engine runs around an Experiment."""
 
-from dataclasses import dataclass, field, replace
+import hashlib
+from collections import Counter
+from dataclasses import dataclass, replace
 
-from promptdiff.gating import DEFAULT_POLICY, GatePolicy
-from promptdiff.gating.evidence import Evidence, Observation
-from promptdiff.gating.sequential import Experiment
+from promptdiff.gating import GatePolicy
+from promptdiff.gating.evidence import Case, Design, History, Observation, Series
+from promptdiff.gating.findings import Conclusion
+from promptdiff.gating.policy import SUITE_POLICY
+from promptdiff.gating.sequential.experiment import Experiment
+
+ALWAYS_PASSED = History(40, 40, 5, 5)
+CACHED = (Series.BASELINE, Series.PROPOSED)
+_FIRST_RUN = dict(zip(Series, (0, 0, 1000, 2000, 2000), strict=True))
 
 
 def arm(passed=True, latency_ms=1000.0, cost_usd=0.01, **others):
-    """Each field is a value, a list to cycle through, or a function of the run's index."""
+    """Each field is a value, a list to cycle through, or a function of the run's number.
+
+    A cached series counts from 0, and the others from a multiple of 1,000.
+    """
     fields = {"passed": passed, "latency_ms": latency_ms, "cost_usd": cost_usd, **others}
 
     def at(value, run):
@@ -22,13 +33,30 @@ def arm(passed=True, latency_ms=1000.0, cost_usd=0.01, **others):
 PASSES, FAILS = arm(True), arm(False)
 
 
-def scenario(name, before=PASSES, after=PASSES, runs=5, paired=None, **settings):
-    """`paired` is the two arms as they behave when drawn side by side."""
-    return {"name": name, "runs": runs, **settings}, (before, after), paired or (before, after)
+def scenario(name, before=PASSES, after=PASSES, runs=5, now=None, **settings):
+    """`now` is the two arms as they behave today, if what is cached of them differs."""
+    content = hashlib.sha256(name.encode()).hexdigest()
+    return Case(name, runs, content=content, **settings), (before, after), now or (before, after)
 
 
 def steady(count, **settings):
     return [scenario(f"steady {index}", **settings) for index in range(count)]
+
+
+def rows(count, before=PASSES, after=PASSES, label="row", dataset="rows", runs=1, **settings):
+    return [
+        scenario(f"{label} {index}", before, after, runs, dataset=dataset, **settings)
+        for index in range(count)
+    ]
+
+
+def flipping(size, down=0, up=0, **settings):
+    """A dataset in which some rows flip for good."""
+    return [
+        *rows(down, PASSES, FAILS, "down", **settings),
+        *rows(up, FAILS, PASSES, "up", **settings),
+        *rows(size - down - up, **settings),
+    ]
 
 
 def policy(repeats=3, **changes):
@@ -36,7 +64,7 @@ def policy(repeats=3, **changes):
     changes = {"schema_validity": False, "judge_score": False, **changes}
     rules = [
         replace(rule, **changes.get(rule.metric, {}))
-        for rule in DEFAULT_POLICY.tolerances
+        for rule in SUITE_POLICY.tolerances
         if changes.get(rule.metric) is not False
     ]
     return GatePolicy(tolerances=rules, repeats=repeats)
@@ -44,40 +72,53 @@ def policy(repeats=3, **changes):
 
 @dataclass
 class Trial:
-    experiment: Experiment
-    evidence: list
-    rounds: list = field(default_factory=list)
+    rounds: list
+    conclusion: Conclusion
 
-    def conclude(self, *bypass):
-        return self.experiment.conclude(frozenset(bypass))
-
-    def metric(self, name, *bypass):
-        return {each.metric: each for each in self.conclude(*bypass).metrics}[name]
+    def metric(self, name):
+        return {each.metric: each for each in self.conclusion.metrics}[name]
 
     @property
     def verdict(self):
-        return self.conclude().verdict
+        return self.conclusion.verdict
 
     @property
     def first(self):
-        return self.conclude().scenarios[0]
+        return self.conclusion.scenarios[0]
+
+    @property
+    def to_excuse(self):
+        return self.conclusion.to_excuse
 
     @property
     def extra(self):
         return [draw for draws in self.rounds[1:] for draw in draws]
 
+    @property
+    def drawn(self):
+        return Counter({(d.case, d.series): d.total for draws in self.rounds for d in draws})
 
-def run(scenarios, rules=None, surplus=0, **options):
-    evidence = [Evidence(**settings) for settings, _, _ in scenarios]
-    trial = Trial(Experiment(evidence, rules or policy(), **options), evidence)
-    while draws := trial.experiment.next_round():
-        trial.rounds.append(draws)
-        for index, total, paired in draws:
-            each, (_, arms, paired_arms) = evidence[index], scenarios[index]
-            series = zip((each.baseline, each.proposed), arms, strict=True)
-            if paired:
-                series = zip((each.paired_baseline, each.paired_proposed), paired_arms, strict=True)
-            for held, source in series:
-                if source:
-                    held.extend(map(source, range(len(held), total + surplus)))
-    return trial
+    @property
+    def calls(self):
+        return self.drawn.total()
+
+
+def design_of(scenarios, rules=None, bypass=(), **options):
+    cases = [case for case, _, _ in scenarios]
+    return Design(cases, rules or policy(), bypass=frozenset(bypass), **options)
+
+
+def observer(scenarios):
+    def observe(case, series, position):
+        _, cached, now = scenarios[case]
+        source = (cached if series in CACHED else now)[series.is_proposed]
+        return source(_FIRST_RUN[series] + position)
+
+    return observe
+
+
+def run(scenarios, rules=None, **options):
+    experiment, rounds = Experiment(design_of(scenarios, rules, **options), observer(scenarios)), []
+    while draws := experiment.next_round():
+        rounds.append(draws)
+    return Trial(rounds, experiment.conclude())

@@ -76,9 +76,8 @@ class AmountTest(MetricTest):
         compared = [each for each in reached if each.old and each.new]
         if not compared:
             return not self.has_started and any(each.new for each in reached)
-        outcomes = self.outcomes(left_out)
-        if len(outcomes) >= SMALLEST_ROUND and _upper_bound(Numbers(outcomes)) < 0:
-            return False  # the screen saw a provider's cache warming up, say
+        if self._is_cleared(left_out):
+            return False
         excess, error = _log_ratio(compared)
         excess -= math.log(self._allowed_ratio(left_out))
         worth_seeing = math.log(WORTH_SEEING[self.rule.metric])
@@ -106,13 +105,25 @@ class AmountTest(MetricTest):
         return min(max(self._excess(old, new) / self._scale, -1.0), 1.0)
 
     def reading(self, left_out: Set[int]) -> Reading | None:
-        cases = self._values(left_out, confirmed=self.has_started)
+        return self.reading_of(self.measure, left_out)
+
+    def reading_of(self, measure: str, left_out: Set[int]) -> Reading | None:
+        cases = amount_values(
+            measure, self.samples, self._weights(), left_out, confirmed=self.has_started
+        )
+        if self._is_cleared(left_out):
+            for case, each in cases.items():
+                if not (each.shared or self.samples.pairs_drawn(case)):
+                    cases[case] = each._replace(old=Numbers([]))
         return read(self.rule.metric, list(cases.values()))
 
-    def _values(self, left_out: Set[int], *, confirmed: bool = False) -> dict[int, Values]:
-        return amount_values(
-            self.measure, self.samples, self._weights(), left_out, confirmed=confirmed
-        )
+    def _is_cleared(self, left_out: Set[int]) -> bool:
+        """Whether pairs show that the screen misled: it saw a provider's cache warm up, say."""
+        outcomes = self.outcomes(left_out)
+        return len(outcomes) >= SMALLEST_ROUND and _upper_bound(Numbers(outcomes)) < 0
+
+    def _values(self, left_out: Set[int]) -> dict[int, Values]:
+        return amount_values(self.measure, self.samples, self._weights(), left_out)
 
     def _excess(self, old: float, new: float) -> float:
         """tanh of half the log ratio, which also holds when either is 0."""

@@ -115,10 +115,10 @@ class Metrics:
 
     def _reading(self, name: str, left_out: Set[int]) -> Reading | None:
         if name in (COST, LATENCY):
-            confirmed = any(test.has_started for test in self._tests if test.rule.metric == name)
-            amounts = amount_values(
-                name, self._samples, self._weights(), left_out, confirmed=confirmed
-            )
+            for test in self._tests:
+                if isinstance(test, AmountTest) and test.rule.metric == name and test.has_started:
+                    return test.reading_of(name, left_out)
+            amounts = amount_values(name, self._samples, self._weights(), left_out)
             return read(name, list(amounts.values()))
         means = {row: both for each in self._datasets for row, both in each.means().items()}
         cases = []

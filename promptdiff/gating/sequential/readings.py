@@ -11,7 +11,7 @@ from promptdiff.gating.statistics.intervals import Z_95, around
 from promptdiff.gating.statistics.numbers import Numbers
 
 TAIL = 0.95
-FEWEST_FOR_TAIL = 20  # with fewer samples, none need lie above the 95th percentile
+FEWEST_FOR_TAIL = 59  # with fewer samples, even the slowest is no 95% bound on the percentile
 
 
 class Values(NamedTuple):
