@@ -6,14 +6,19 @@ from promptdiff.changes.tracked_suites import TrackedSuite
 from promptdiff.errors import Refusal
 from promptdiff.git.tree_source import TreeSource
 from promptdiff.suite.arm.arm import Arm
+from promptdiff.suite.bench.grader_inputs import all_inputs
 
 
 def distrust(sides: Sides, change: Change) -> Refusal | None:
     """Why evaluating this change needs --trust, if it does."""
     bench = change.suite.bench
     seeds = [scenario.seed.path for scenario in bench.scenarios if scenario.seed]
+    inputs = [each.content.path for each in all_inputs(change.suite.source, change.suite.file)]
     risks = (
-        (sides.proposed, [*_suite_files(change.suite), *seeds, *_run_by(change.suite.arm)]),
+        (
+            sides.proposed,
+            [*_suite_files(change.suite), *seeds, *inputs, *_run_by(change.suite.arm)],
+        ),
         (sides.baseline, [*_suite_files(change.earlier), *_run_by(change.baseline)]),
     )
     for side, paths in risks:

@@ -4,6 +4,8 @@ from typing import Any, ClassVar, Protocol
 
 from msgspec import Struct
 
+from promptdiff.contracts.folders import Mount
+
 
 class ModelCheck(Protocol):
     """A check whose grader calls a model."""
@@ -77,6 +79,7 @@ class CommandCheck(BaseCheck, frozen=True, tag="command"):
     expect_exit_code: int = 0
     timeout_ms: int = 120_000
     variables: dict[str, str] = {}
+    inputs: tuple[Mount, ...] = ()  # laid into `cwd` before the command runs
 
 
 class JudgeCheck(BaseCheck, frozen=True, tag="judge"):

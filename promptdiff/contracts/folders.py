@@ -1,5 +1,7 @@
 """Folders as a job carries them, and which files count as their content."""
 
+import posixpath
+
 from msgspec import Struct
 
 SYMLINK_MODE = 0o120000
@@ -31,6 +33,12 @@ class Mount(Struct, frozen=True, array_like=True):
 SUITE_SUFFIXES = (".promptdiff.yaml", ".promptdiff.yml", ".promptdiff.json", ".promptdiff.toml")
 
 SKILLS_FOLDER = ".claude/skills"
+
+
+def place_of(written: str) -> str:
+    """Where a grader's input goes unless the suite says: its own path, less any leading / or ../"""
+    names = posixpath.normpath(written).split("/")
+    return "/".join(name for name in names if name not in ("", ".."))
 
 
 def is_content(name: str) -> bool:

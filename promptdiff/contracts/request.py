@@ -52,7 +52,11 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def last_user_text(messages: tuple[Message, ...]) -> str:
-    content = next((turn["content"] for turn in reversed(messages) if turn["role"] == "user"), "")
+    return next((text_of(turn) for turn in reversed(messages) if turn["role"] == "user"), "")
+
+
+def text_of(turn: Message) -> str:
+    content = turn.get("content") or ""
     if isinstance(content, str):
         return content
     return "\n".join(str(part["text"]) for part in content if "text" in part)

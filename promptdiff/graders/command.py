@@ -1,19 +1,33 @@
 """The `command` grader."""
 
+import asyncio
 import os
 import tempfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from promptdiff.contracts.checks import CommandCheck
 from promptdiff.contracts.reply import Reply
+from promptdiff.contracts.request import as_text
 from promptdiff.errors import Refusal
 from promptdiff.graders.matching.quoting import one_line, quoted
 from promptdiff.graders.matching.reasoning import NO_ANSWER, answer_in
+from promptdiff.graders.not_found import (
+    NOT_FOUND,
+    CommandRun,
+    mentions_not_found,
+    missing_first_program,
+)
 from promptdiff.graders.protocol import Grade, GraderError, GradingContext
 from promptdiff.masking import in_environment, masked
 from promptdiff.processes import Tail, run_process
 
+NO_ARTIFACT = 77  # as in the npm tool
+CANNOT_GRADE = 125  # as in `git bisect run`
+
 _DETAIL_CHARACTERS = 4_000
+_REASON_CHARACTERS = 300
 _LARGEST_VARIABLE = 128 * 1024 - 2  # Linux's limit on one NAME=VALUE
 
 
@@ -31,6 +45,7 @@ class CommandGrader:
                     "holds no =, and a value no NUL and less than 128 KiB"
                 )
         self._check = check
+        self._is_ready = False
 
     async def grade(self, reply: Reply, context: GradingContext) -> Grade:
         if context.sandbox is None:
@@ -45,39 +60,93 @@ class CommandGrader:
             found = "none" if cwd.is_relative_to(sandbox) else "a link that leads out of it"
             failure = f"expected the folder {quoted(self._check.cwd)} in the sandbox, found {found}"
             return Grade(failures=(failure,))
-        tail = Tail()
-        try:
-            outcome = await self._outcome(answer, cwd, context, tail)
-        except OSError as error:
-            raise GraderError(f"cannot run `{one_line(self._check.command)}`: {error}") from None
-        if outcome is None:
-            return Grade()
-        expected = f"`{one_line(self._check.command)}` to exit {self._check.expect_exit_code}"
+        command, tail = f"`{one_line(self._check.command)}`", Tail()
+        expected = f"expected {command} to exit {self._check.expect_exit_code}"
         secrets = in_environment(context.environment) | context.secrets
-        detail = masked(tail.text(), secrets)[-_DETAIL_CHARACTERS:]
-        return Grade(failures=(f"expected {expected}, {outcome}",), detail=detail)
 
-    async def _outcome(
-        self, answer: str, cwd: Path, context: GradingContext, tail: Tail
-    ) -> str | None:
+        def failed(found: str, *, no_artifact: bool = False) -> Grade:
+            detail = masked(tail.text(), secrets)[-_DETAIL_CHARACTERS:]
+            failures = (f"{expected}, found {found}",)
+            return Grade(failures=failures, detail=detail, no_artifact=no_artifact, started=True)
+
+        try:
+            code = await self._run(answer, cwd, context, tail)
+        except TimeoutError:
+            return failed(f"it still running after {self._check.timeout_ms} ms (timeoutMs)")
+        except OSError as error:
+            raise GraderError(f"cannot run {command}: {error}") from None
+        passed = code == self._check.expect_exit_code
+        if passed and code in (CANNOT_GRADE, NOT_FOUND):
+            return Grade()
+        if code == CANNOT_GRADE:
+            said = one_line(masked(tail.text(), secrets)[-_REASON_CHARACTERS:], _REASON_CHARACTERS)
+            raise GraderError(f"{command} could not grade (exit {code}). {said}".rstrip())
+        files = context.files
+        arguments = (text for call in reply.tool_calls for text in _strings(call.arguments))
+        lacking = CommandRun(
+            command=self._check.command,
+            code=code,
+            passed=passed,
+            printed=tail.text(),
+            sandbox=sandbox,
+            cwd=cwd,
+            models_text="\n".join([answer, *arguments]),
+            is_users_file=lambda file: bool(files and files.is_as_given(file)),
+            agent_writes=bool(files and files.agent_writes),
+        ).lacking()
+        if not (lacking or passed or tail.text()) and code == NOT_FOUND:  # its stderr is discarded
+            lacking = await missing_first_program(self._check.command, context.environment)
+        if lacking:
+            raise self._cannot_start(masked(lacking, secrets))
+        if passed:
+            return Grade()
+        if code == NO_ARTIFACT:
+            return failed(f"no artifact (exit {code})", no_artifact=True)
+        return failed(f"exit {code}" if code >= 0 else f"it ended by signal {-code}")
+
+    async def check_ready(self, environment: Mapping[str, str]) -> None:
+        """An agent's files are gone by the next try, so its run is lost if grading then breaks."""
+        if not self._is_ready and self._check.expect_exit_code != NOT_FOUND:
+            if lacking := await missing_first_program(self._check.command, environment):
+                raise self._cannot_start(lacking)
+            self._is_ready = True
+
+    def _cannot_start(self, lacking: str) -> GraderError:
+        return GraderError(
+            f"`{one_line(self._check.command)}` cannot run here: "
+            f"{one_line(lacking, _REASON_CHARACTERS)}. Install that, or activate the environment "
+            "that has it."
+        )
+
+    async def _run(self, answer: str, cwd: Path, context: GradingContext, tail: Tail) -> int:
+        for mount in self._check.inputs:
+            assert context.files
+            await asyncio.to_thread(context.files.add, mount, cwd)
         # Outside the sandbox, where the agent can have planted nothing and `ls` won't see it.
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             output_file = Path(folder, "output.txt")
             output_file.write_bytes(answer.encode(errors="replace"))
-            try:
-                code = await run_process(
-                    ["/bin/sh", "-c", self._check.command],
-                    cwd=cwd,
-                    environment={
-                        **context.environment,
-                        **self._check.variables,
-                        "PROMPTDIFF_OUTPUT_FILE": str(output_file),
-                    },
-                    timeout_s=self._check.timeout_ms / 1000,
-                    stdout=tail,
-                )
-            except TimeoutError:
-                return f"found it still running after {self._check.timeout_ms} ms (timeoutMs)"
-        if code == self._check.expect_exit_code:
-            return None
-        return f"found exit {code}" if code >= 0 else f"found it ended by signal {-code}"
+            return await run_process(
+                ["/bin/sh", "-c", self._check.command],
+                cwd=cwd,
+                environment={
+                    **context.environment,
+                    **self._check.variables,
+                    "PROMPTDIFF_OUTPUT_FILE": str(output_file),
+                    "PROMPTDIFF_NO_ARTIFACT_EXIT_CODE": str(NO_ARTIFACT),
+                },
+                timeout_s=self._check.timeout_ms / 1000,
+                stdout=tail,
+            )
+
+
+def is_trusted(stored: Grade) -> bool:
+    """False for a failure that an early release stored, if its command may not have run."""
+    endings = tuple(f"found exit {code}" for code in (CANNOT_GRADE, NOT_FOUND))
+    is_doubtful = any(failure.endswith(endings) for failure in stored.failures)
+    return stored.started or not (is_doubtful or mentions_not_found(stored.detail))
+
+
+def _strings(arguments: Any) -> Iterator[str]:
+    for value in arguments.values() if isinstance(arguments, dict) else [arguments]:
+        yield as_text(value)

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from promptdiff.contracts.folders import Mount
 from promptdiff.contracts.reply import Reply
 from promptdiff.contracts.request import Message
 from promptdiff.masking import Secrets
@@ -17,6 +18,9 @@ class Grade(Struct, frozen=True, kw_only=True, omit_defaults=True):
     detail: str = ""  # the tail of a command's output
     scores: dict[str, float] = {}  # from 0 to 1, by the name of a metric
     judge_invalid: bool = False  # the judge's reply held no verdict
+    no_artifact: bool = False  # the command found nothing to grade
+    # The command is known to have started. Early releases stored "not found" as a failure.
+    started: bool = False
 
     @property
     def passed(self) -> bool:
@@ -31,6 +35,17 @@ class GraderError(Exception):
 AskModel = Callable[[str, str], Awaitable[str]]
 
 
+class SandboxFiles(Protocol):
+    @property
+    def agent_writes(self) -> bool: ...
+
+    def add(self, mount: Mount, folder: Path) -> None:
+        """Lays content of the job's into a folder of the sandbox, over whatever is there."""
+
+    def is_as_given(self, file: Path) -> bool:
+        """Whether the file was laid into the sandbox, and not written since."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class GradingContext:
     """What a grader may need besides the reply, which holds the output and the tool calls."""
@@ -39,6 +54,7 @@ class GradingContext:
     messages: Sequence[Message] = ()  # the scenario's input: the turns after the system prompt
     variables: Mapping[str, Any] = field(default_factory=dict)
     sandbox: Path | None = None  # set if the check has `runs_in_sandbox`
+    files: SandboxFiles | None = None  # the same
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
     secrets: Secrets = field(default_factory=dict, repr=False)  # of the job's endpoints
 

@@ -1,6 +1,6 @@
 """The grader for each kind of check."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from promptdiff.contracts.checks import (
@@ -33,3 +33,9 @@ GRADERS: dict[type[Check], Callable[[Any], Grader]] = {
 def grader_for(check: Check) -> Grader:
     """Raises Refusal for a check that cannot work. The caller adds the file and scenario."""
     return GRADERS[type(check)](check)
+
+
+async def check_ready(grader: Grader, environment: Mapping[str, str]) -> None:
+    """Raises GraderError if the grader is already known to be unable to run on this machine."""
+    if isinstance(grader, CommandGrader):
+        await grader.check_ready(environment)

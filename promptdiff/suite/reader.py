@@ -146,3 +146,10 @@ class Reader:
         folders += [posixpath.dirname(includer.path or ""), self.folder]
         paths = (self.source.locate(folder, name) for folder in folders)
         return next((path for path in paths if self.source.kind(path) == "file"), None)
+
+
+def sandbox_path(written: str) -> str:
+    path = posixpath.normpath(written)
+    if path.split("/")[0] in ("", ".", "..") or "\0" in path:
+        raise Refusal(f'"{written}" must be a relative path inside the sandbox.')
+    return path

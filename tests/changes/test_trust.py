@@ -10,6 +10,10 @@ RISKS = {
     "suite": (SUITE, {}),
     "extended": ("prompts/base.yaml", {"extends": "base.yaml"}),
     "seed": ("prompts/seed/run.sh", {"sandbox": {"seed": "seed"}}),
+    "grader input": (
+        "prompts/hooks.yaml",
+        {"mode": "text", "grader": {"type": "command", "command": "true", "inputs": "hooks.yaml"}},
+    ),
     "build input": (
         "prompts/build.sh",
         {"agent": None, "build": {"command": "sh build.sh", "inputs": ["build.sh", "triage.md"]}},
@@ -23,7 +27,8 @@ def branch_that_edits(project, path, keys):
     project.write("prompts/build.sh", BUILD)
     for other in ("seed/run.sh", "hooks.yaml", "CLAUDE.md"):
         project.write(f"prompts/{other}", "# empty\n")
-    project.suite(scenarios=[scenario("refund", runs=1)], **keys)
+    own = {"grader": keys["grader"]} if "grader" in keys else {}
+    project.suite(scenarios=[scenario("refund", runs=1, **own)], **keys)
     project.save()
     project.git("switch", "-qc", "stranger")
     project.edit("# edited", path)

@@ -6,18 +6,37 @@ import shutil
 import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
-from promptdiff.contracts.folders import EXECUTABLE_MODE, SYMLINK_MODE, Folder, is_content
+from promptdiff.contracts.folders import EXECUTABLE_MODE, SYMLINK_MODE, Folder, Mount, is_content
 from promptdiff.contracts.job import Job
 from promptdiff.contracts.request import Request
 from promptdiff.errors import Unfinished
 
 
-class Sandbox(NamedTuple):
+@dataclass
+class Sandbox:
     path: Path
     add_dirs: list[Path]
+    job: Job
+    agent_writes: bool
+    _given: dict[Path, tuple[int, int]] = field(default_factory=dict)  # with each file's stamp
+
+    def add(self, mount: Mount, folder: Path) -> None:
+        for file in _lay_out(self.job.folders[mount.folder], self.job.blobs, folder, mount.path):
+            self._given[file] = _stamp(file)
+
+    def is_as_given(self, file: Path) -> bool:
+        file = Path(os.path.normpath(file))
+        with suppress(OSError):
+            return file in self._given and self._given[file] == _stamp(file)
+        return False
+
+
+def _stamp(file: Path) -> tuple[int, int]:
+    status = file.lstat()
+    return status.st_mtime_ns, status.st_size
 
 
 @asynccontextmanager
@@ -42,9 +61,11 @@ async def fresh_sandbox(
 
     def fill() -> Sandbox:
         path = new_folder()
+        extras = [extra_folder(job.folders[key]) for key in request.add_dirs]
+        sandbox = Sandbox(path, extras, job, agent_writes=bool(request.tools))
         for mount in request.mounts:
-            _lay_out(job.folders[mount.folder], job.blobs, path, mount.path)
-        return Sandbox(path, [extra_folder(job.folders[key]) for key in request.add_dirs])
+            sandbox.add(mount, path)
+        return sandbox
 
     try:
         try:
@@ -71,7 +92,14 @@ def _usual_root(environment: Mapping[str, str]) -> str:
     return "/tmp" if exposed else str(temporary)
 
 
-def _lay_out(folder: Folder, blobs: Mapping[str, bytes], sandbox: Path, at: str) -> None:
+def _lay_out(folder: Folder, blobs: Mapping[str, bytes], sandbox: Path, at: str) -> list[Path]:
+    """Returns the files that it wrote."""
+    written: list[Path] = []
+
+    def copy(original: str, file: str) -> None:
+        shutil.copy2(original, file)
+        written.append(Path(file))
+
     target = _make_way(sandbox, at)
     if at != ".":
         _remove(target)  # the skill under test replaces the seed's copy of it
@@ -81,6 +109,7 @@ def _lay_out(folder: Folder, blobs: Mapping[str, bytes], sandbox: Path, at: str)
             folder.location,
             target,
             symlinks=True,
+            copy_function=copy,
             dirs_exist_ok=True,
             ignore=lambda _, names: [n for n in names if n != ".git" and not is_content(n)],
         )
@@ -92,6 +121,8 @@ def _lay_out(folder: Folder, blobs: Mapping[str, bytes], sandbox: Path, at: str)
         else:
             file.write_bytes(blobs[entry.blob])
             file.chmod(0o755 if entry.mode == EXECUTABLE_MODE else 0o644)
+            written.append(file)
+    return written
 
 
 def _make_way(top: Path, relative: str) -> Path:

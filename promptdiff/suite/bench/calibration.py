@@ -103,7 +103,7 @@ def _problem(judge: Judge) -> str | None:
     data = source.read(rubric)
     text = decode(data, rubric)
     # The npm tool hashed the file as it lay on disk, which may have been with CRLF.
-    spellings = (text, text.replace("\n", "\r\n"), data.decode())
+    spellings = (text, text.replace("\n", "\r\n"), data.decode(errors="replace"))
     if record.rubric_sha256 not in map(rubric_sha256, spellings):
         return "the rubric has changed since the record was made"
     if (record.model, record.runner) != (keys.model, keys.runner):

@@ -16,7 +16,8 @@ from promptdiff.contracts.checks import (
 from promptdiff.contracts.headers import headers_id
 from promptdiff.contracts.request import as_text
 from promptdiff.runners.registry import RUNNERS
-from promptdiff.suite.format.keys import GraderKeys, JudgeKeys
+from promptdiff.suite.bench.grader_inputs import read_inputs
+from promptdiff.suite.format.keys import CommandKeys, GraderKeys, JudgeKeys
 from promptdiff.suite.reader import Reader
 
 # A column must not change which programs a grader's shell runs, or how.
@@ -40,6 +41,8 @@ def read_check(reader: Reader, grader: GraderKeys) -> Check:
             fields[name] = reader.data(value) if isinstance(value, str) else value
         elif name in check_type.__struct_fields__:
             fields[name] = tuple(value) if isinstance(value, list) else value
+    if isinstance(grader, CommandKeys):
+        fields["inputs"] = tuple(each.mount for each in read_inputs(reader, grader))
     if isinstance(grader, JudgeKeys):
         kind = RUNNERS[grader.runner]
         fields["api"] = kind.api_for(grader.api)

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import shlex
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
+from promptdiff.contracts.folders import place_of
 from promptdiff.errors import Refusal, did_you_mean, within
 from promptdiff.files.documents import Plain, Tagged, check_not_cut, is_comment_key, settled
 from promptdiff.suite.format.keys import Suite
@@ -132,6 +134,10 @@ class SuiteDecoder:
         role = (wanted.extra or {}).get("role")
         if role == "binding":
             return self._fit_binding(value)
+        if role == "inputs" and not isinstance(value, dict):
+            # The command names each as it is written, even in a suite that extends this file.
+            items = value if isinstance(value, list) else [value]
+            value = {str(self._fit_text(item, place)): item for item in items}
         fitted = self._fit(value, wanted.type, place)
         if role == "turn" and isinstance(value, dict) and isinstance(value.get("content"), Plain):
             typed = str(value["content"])
@@ -168,6 +174,8 @@ class SuiteDecoder:
         if isinstance(value, dict) and len(structs) > 1:
             tags = {str(struct.tag): struct for struct in structs}
             tag = str(value.get("type", ""))
+            if tag in ("", "file") and "file" in value:
+                raise self._refusal(place, _instead_of_grader_file(value))
             if tag not in tags:
                 problem = f'unknown type "{tag}"' if tag else "needs a `type`"
                 hint = did_you_mean(tag, tags)
@@ -186,6 +194,20 @@ class SuiteDecoder:
 
     def _refusal(self, place: str, problem: str) -> Refusal:
         return Refusal(": ".join(part for part in (self._path, place.lstrip("."), problem) if part))
+
+
+def _instead_of_grader_file(grader: dict[str, Any]) -> str:
+    file, name = str(grader["file"]), str(grader.get("name", "NAME"))
+    flags = shlex.join(["--file", place_of(file), "--name", name])
+    command = f"bunx @theaiteam/promptdiff grade {flags}"
+    kept = {key: settled(grader[key]) for key in ("cwd", "timeoutMs") if key in grader}
+    same = json.dumps(
+        {"type": "command", "command": command, "inputs": [file], **kept}, default=str
+    )
+    return (
+        f"{file} is a TypeScript grader file, which only the npm tool runs. "
+        f"This grader does the same:\n  {same}"
+    )
 
 
 def _is_comment_among(key: str, wanted: inspect.DictType) -> bool:

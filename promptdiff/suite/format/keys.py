@@ -13,6 +13,7 @@ FilePath = Annotated[str, Meta(min_length=1, extra={"role": "path"})]
 Binding = Annotated[Any, Meta(extra={"role": "binding"})]
 Turn = Annotated[dict[str, Any], Meta(extra={"role": "turn"})]
 Schema = Annotated[Any, Meta(extra={"role": "schema"})]
+Inputs = Annotated[list[FilePath] | dict[str, FilePath], Meta(extra={"role": "inputs"})]
 
 Name = Annotated[str, Meta(min_length=1)]
 Positive = Annotated[int, Meta(gt=0)]
@@ -87,6 +88,7 @@ class CommandKeys(GraderKeys, frozen=True, tag="command"):
     cwd: str = "."
     expect_exit_code: int = 0
     timeout_ms: Positive = 120_000
+    inputs: Inputs = []
 
 
 class JudgeKeys(GraderKeys, frozen=True, tag="judge"):

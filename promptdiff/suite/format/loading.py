@@ -10,6 +10,7 @@ from promptdiff.errors import Refusal
 from promptdiff.files.documents import parse_document
 from promptdiff.files.source import Source
 from promptdiff.files.text import decode
+from promptdiff.runners.registry import RUNNERS
 from promptdiff.suite.format.decoding import SuiteDecoder, to_suite
 from promptdiff.suite.format.keys import Suite
 
@@ -61,6 +62,9 @@ def _read_layers(
         to_suite(layer, parent)
         layer.pop("name", None)
         merged = _merge(merged, layer, _MERGED_BY_KEY)
+    runner = RUNNERS.get(str(document.get("runner")))
+    if runner and not runner.takes_endpoint:
+        merged.pop("baseUrl", None)  # it is for the suites that keep the shared runner
     return _merge(merged, document, _MERGED_BY_KEY)
 
 
