@@ -5,12 +5,15 @@ import sys
 
 import pytest
 
+from promptdiff.graders.command import CommandGrader
+from promptdiff.graders.protocol import Grade
 from tests.support.claude_api import MODEL, MessagesApi, claude_environment, in_turn, use, whole
 from tests.support.claude_stand_in import install_claude
+from tests.support.evaluations import evaluate
 from tests.support.project import SUITE, scenario
 
 SKILL = "---\nname: refunds\ndescription: {}\n---\nIssue the refund.\n"
-ONE_RUN = {"runner": "claude-p", "runs": 1}
+ONE_RUN = {"runner": "claude-p", "baseUrl": None, "runs": 1}
 
 
 @pytest.fixture
@@ -72,7 +75,7 @@ def test_each_run_gets_its_own_revisions_files_with_modes_and_links(project, cla
         "files": {"CLAUDE.md": "/CLAUDE.md"},
         "sandbox": {"seed": "seed"},
     }
-    project.suite(runner="claude-p", runs=3, scenarios=[scenario("a", grader=grader)], **keys)
+    project.suite(**ONE_RUN | {"runs": 3}, scenarios=[scenario("a", grader=grader)], **keys)
     project.save()
     project.write("CLAUDE.md", "new")
     for _ in range(2):
@@ -126,3 +129,65 @@ def test_the_real_claude_code_writes_a_file_that_a_command_grades(folder, home):
     with MessagesApi(in_turn(use("Bash", command="echo made > out.txt"), "Done.")) as api:
         measured = promptdiff(folder, with_real_claude(api, home), "measure", "--scenario", SUITE)
     assert "1/1 pass" in measured.text
+
+
+def test_an_edit_to_a_file_that_claude_md_imports_is_gated(hooked, claude):
+    def respond(run):
+        with open("AGENTS.md") as file:
+            return "wrong" if "BREAK" in file.read() else "right"
+
+    claude(respond)
+    hooked.write("CLAUDE.md", "@AGENTS.md\n")
+    hooked.write("AGENTS.md", "Be brief.\n")
+    hooked.suite(
+        **ONE_RUN, agent=None, files={"CLAUDE.md": "/CLAUDE.md"}, scenarios=[scenario("a")]
+    )
+    hooked.save()
+    hooked.edit("BREAK", "AGENTS.md")
+    refused = hooked.commit(code=1).text
+    assert "AGENTS.md" in refused and "regressed" in refused
+
+
+def test_a_missing_program_costs_no_run_of_the_agent(project, claude):
+    stand_in = claude("right")
+    grader = {"type": "command", "command": "no-such-tester -q"}
+    project.suite(**ONE_RUN, scenarios=[scenario("a", grader=grader)])
+    project.save()
+    project.edit("Be kind.")
+    assert "no-such-tester: not found" in project.promptdiff(code=3).text
+    assert stand_in.runs == []
+
+
+def test_a_graders_inputs_are_hidden_from_the_agent_and_replace_its_files(project, claude):
+    def respond(run):
+        import os
+
+        assert os.listdir() == []
+        os.mkdir("checks")
+        for name in ("checks/run.sh", "checks/planted"):
+            with open(name, "w") as file:
+                file.write("exit 1")
+        return "right"
+
+    claude(respond)
+    project.write("prompts/checks/run.sh", "test ! -e checks/planted")
+    grader = {"type": "command", "command": "sh checks/run.sh", "inputs": ["checks"]}
+    project.suite(**ONE_RUN, scenarios=[scenario("a", grader=grader)])
+    assert "1/1 pass" in project.promptdiff("measure", "--scenario", SUITE).text
+
+
+def test_an_agents_run_that_an_early_release_failed_as_not_found_is_drawn_again(
+    folder, claude, monkeypatch
+):
+    async def as_it_was(self, reply, context):
+        return Grade(failures=("expected `true` to exit 0, found exit 127",))
+
+    def passes():
+        tested = scenario("a", grader={"type": "command", "command": "true"})
+        return evaluate(folder, **ONE_RUN, scenarios=[tested]).scenarios[0].proposed.passes
+
+    claude("right")
+    with monkeypatch.context() as early:
+        early.setattr(CommandGrader, "grade", as_it_was)
+        assert not passes()
+    assert passes()

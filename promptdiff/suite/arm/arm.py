@@ -15,11 +15,12 @@ from promptdiff.files.source import Input, Source
 from promptdiff.runners.registry import RUNNERS
 from promptdiff.suite.arm.build import BuildCommand, read_build
 from promptdiff.suite.arm.functions import read_functions
+from promptdiff.suite.arm.imports import imported_files
 from promptdiff.suite.arm.skills import Skill, read_skills, skill_file
 from promptdiff.suite.format.keys import ArmKeys, From, Render, Suite
 from promptdiff.suite.format.loading import SuiteFile
 from promptdiff.suite.manifest import in_order, manifest_bytes, stated
-from promptdiff.suite.reader import Reader
+from promptdiff.suite.reader import Reader, sandbox_path
 from promptdiff.suite.templates.template import Template
 
 
@@ -119,6 +120,7 @@ def _read_arm(reader: Reader, keys: Suite) -> Arm:
         )
     with within("agent"):
         agent = reader.template(keys.agent) if keys.agent else None
+        agents_imports = _imports_as_text(reader, agent)
     with within("skills"):
         written = keys.skills or []
         installed = read_skills(reader, written) if install else ()
@@ -129,7 +131,9 @@ def _read_arm(reader: Reader, keys: Suite) -> Arm:
         file = keys.functions
         functions = read_functions(reader.data(file), file) if file else ()
     with within("files"):
-        files = {_sandbox_path(path): reader.input(file, None) for path, file in keys.files.items()}
+        files = {sandbox_path(path): reader.input(file, None) for path, file in keys.files.items()}
+        imported = imported_files(files)
+        reader.paths |= dict.fromkeys(file.path for file in imported.values())
     with within("build"):
         build = read_build(reader, keys.build) if keys.build else None
     if build and (agent or inline or template):
@@ -147,11 +151,11 @@ def _read_arm(reader: Reader, keys: Suite) -> Arm:
         headers_id=headers_id(keys.headers) if kind.takes_endpoint else "",
         params=params,
         agent=agent,
-        inline_skills=inline,
+        inline_skills=(*agents_imports, *inline),
         installed_skills=installed,
         template=template,
         functions=functions,
-        files=files,
+        files=files | imported,
         build=build,
         bindings=reader.bindings(keys.render.vars) if keys.render else {},
         add_dirs=add_dirs,
@@ -159,6 +163,14 @@ def _read_arm(reader: Reader, keys: Suite) -> Arm:
         selections=tuple(reader.selections),
         warnings=tuple(reader.warnings),
     )
+
+
+def _imports_as_text(reader: Reader, agent: Template | None) -> list[Template]:
+    """A CLAUDE.md that is tested as a system prompt is followed by what it imports."""
+    if not (agent and agent.path and posixpath.basename(agent.path) == "CLAUDE.md"):
+        return []
+    files = imported_files({"CLAUDE.md": Input(reader.source, agent.path)}).values()
+    return [reader.template(posixpath.relpath(file.path, reader.folder or ".")) for file in files]
 
 
 def _model(reader: Reader, keys: Suite) -> str:
@@ -190,13 +202,6 @@ def _settings(reader: Reader, written: dict[str, Any]) -> dict[str, Any]:
 
 def _is_from(value: Any) -> bool:
     return isinstance(value, dict) and list(value) == ["from"] and isinstance(value["from"], str)
-
-
-def _sandbox_path(written: str) -> str:
-    path = posixpath.normpath(written)
-    if path.split("/")[0] in ("", ".", "..") or "\0" in path:
-        raise Refusal(f'"{written}" must be a relative path inside the sandbox.')
-    return path
 
 
 def _syntax(render: Render) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,7 @@ from promptdiff.errors import Refusal
 from promptdiff.files.source import Source
 from promptdiff.masking import Secrets, in_environment, masked
 from promptdiff.suite.arm.built_requests import BuiltRequest, read_request
+from promptdiff.suite.arm.checkout_view import lay_out_view
 from promptdiff.suite.format.keys import Build
 from promptdiff.suite.reader import Reader
 
@@ -30,6 +31,7 @@ class BuildCommand:
     source: Source
     folder: str
     files: tuple[str, ...]
+    left_out: tuple[str, ...] = ()  # files of the checkout that this side does not have
 
     def identity(self) -> dict[str, Any]:
         """Includes the inputs' paths, unlike the rest of an arm: the command opens them by path."""
@@ -43,9 +45,15 @@ class BuildCommand:
         return [
             file
             for file in self.files
-            if file in earlier.files
-            and earlier.source.content_id(file) != self.source.content_id(file)
+            if file not in earlier.files
+            or earlier.source.content_id(file) != self.source.content_id(file)
         ]
+
+    def beside(self, later: "BuildCommand") -> "BuildCommand":
+        """Hides the inputs that a later revision adds, which the checkout may already hold."""
+        added = set(later.files).difference(self.files)
+        absent = [file for file in sorted(added) if self.source.kind(file) is None]
+        return replace(self, left_out=(*self.left_out, *absent))
 
     def requests(
         self, scenarios: Sequence[dict[str, Any]], environment: Mapping[str, str], secrets: Secrets
@@ -75,15 +83,17 @@ class BuildCommand:
             if len(printed) > limits.JOB_BYTES:
                 raise Refusal(f"`{self.command}` printed more than a suite's requests may hold.")
 
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as export:
-            copies = self._export(Path(export))
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
+            copies = self._export(Path(temporary, "export"))
+            view = Path(temporary, "checkout")
+            lay_out_view(view, self._checkout, self._own_files(copies))
             search = [*self._import_roots(copies), environment.get("PYTHONPATH")]
             running = run_process(
                 ["/bin/sh", "-c", self.command],
                 cwd=copies[self.folder],
                 environment={
                     **environment,
-                    "PROMPTDIFF_CHECKOUT": self._checkout,
+                    "PROMPTDIFF_CHECKOUT": str(view),
                     "PYTHONPATH": os.pathsep.join(filter(None, search)),
                 },
                 timeout_s=TIMEOUT_S,
@@ -113,6 +123,14 @@ class BuildCommand:
             copies[file].write_bytes(self.source.read(file))
             copies[file].chmod(0o755 if self.source.is_executable(file) else 0o644)
         return copies
+
+    def _own_files(self, copies: dict[str, Path]) -> dict[Path, Path | None]:
+        places = {file: Path(self.source.on_disk(file)) for file in (*self.left_out, *self.files)}
+        return {
+            place.relative_to(self._checkout): copies.get(file)
+            for file, place in places.items()
+            if place.is_relative_to(self._checkout)
+        }
 
     def _import_roots(self, copies: dict[str, Path]) -> list[str]:
         """Under an editable install, both sides would otherwise import the checkout's package."""

@@ -1,9 +1,11 @@
 import json
+import shlex
 import sys
 
 import pytest
 
 from promptdiff.errors import Refusal
+from tests.support.edits import job_of_edit
 from tests.support.evaluations import evaluate, job_of
 from tests.support.project import SUITE, scenario
 
@@ -66,11 +68,75 @@ def test_each_side_imports_its_own_copy_of_a_package(project):
     assert project.report(code=1)["suites"][0]["verdict"] == "fail"
 
 
-def test_a_command_that_reads_the_checkouts_copy_gets_a_warning(project):
-    request = '{"messages": [{"role": "user", "content": "old"}]}'
-    project.write("prompts/request.json", request)
-    build = {"command": 'cat "$PROMPTDIFF_CHECKOUT/prompts/request.json"', "inputs": "*.json"}
+def request(text):
+    return json.dumps({"messages": [{"role": "user", "content": text}]})
+
+
+def test_a_file_read_through_the_checkout_variable_is_each_sides_own(hooked):
+    hooked.write("prompts/request.json", request("refund"))
+    hooked.write(".gitignore", "tools/")
+    hooked.write("tools/show", '#!/bin/sh\ncat "$1"').chmod(0o755)
+    command = '"$PROMPTDIFF_CHECKOUT/tools/show" "$PROMPTDIFF_CHECKOUT/prompts/request.json"'
+    build = {"command": command, "inputs": "*.json"}
+    hooked.suite(agent=None, build=build, scenarios=[scenario("refund")])
+    hooked.save()
+    hooked.write("prompts/request.json", request("refund BREAK refund"))
+    assert "regressed" in hooked.commit(code=1).text
+    assert hooked.read("prompts/request.json") == request("refund BREAK refund")
+
+
+JOINING = """\
+import glob, json, os, sys
+files = sorted(file for word in sys.argv[1:] for file in glob.glob(os.path.expandvars(word)))
+system = " ".join(open(file).read() for file in files)
+print(json.dumps({"system": system, "messages": [{"role": "user", "content": "refund"}]}))
+"""
+RULES = "Route each ticket to a queue. Never promise a refund. Wait 5 days."
+
+
+def joining(project, *files):
+    project.write("prompts/build.py", JOINING)
+    project.write("prompts/text/tone.md", "Be kind to every customer.")
+    project.write("prompts/text/rules.md", RULES)
+    project.write("prompts/text/draft.md", f"Be kind to every customer. {RULES} Or not.")
+    command = shlex.join([sys.executable, "-I", "-S", "build.py", *map(str, files)])
+    build = {"command": command, "inputs": ["build.py", "text/*.md"]}
     project.suite(agent=None, build=build, scenarios=[scenario("refund")])
     project.save()
-    project.write("prompts/request.json", request.replace("old", "new"))
-    assert "prints the same without prompts/request.json" in project.promptdiff().text
+
+
+@pytest.mark.parametrize("beside", [False, True])
+@pytest.mark.parametrize(
+    "edited", [f"{RULES} Lie.", RULES.replace("5", "9"), RULES.removesuffix(" Wait 5 days.")]
+)
+def test_an_edit_that_is_read_by_its_full_path_is_refused(project, edited, beside):
+    joining(project, "text/tone.md", project.path / "prompts/text/rules.md")
+    project.write("prompts/text/rules.md", edited)
+    if beside:
+        project.edit("Smile.", "prompts/text/tone.md")
+    with pytest.raises(Refusal, match=r"reads prompts/text/rules\.md from the checkout"):
+        job_of_edit(project)
+
+
+def test_the_commit_of_an_edit_that_is_read_by_its_full_path_is_refused(hooked):
+    joining(hooked, hooked.path / "prompts/text/rules.md")
+    hooked.edit("BREAK refund", "prompts/text/rules.md")
+    assert "from the checkout" in hooked.commit(code=1).text
+    assert hooked.calls() == 0
+
+
+@pytest.mark.parametrize("also", [None, "rules.md"])
+def test_an_edit_to_an_input_that_is_never_read_is_harmless(project, also):
+    joining(project, "text/tone.md", "text/rules.md")
+    for file in filter(None, ("draft.md", also)):
+        project.edit("Sign each refund with your name.", f"prompts/text/{file}")
+    (found,) = job_of_edit(project).scenarios
+    assert (found.baseline == found.proposed) == (also is None)
+
+
+def test_the_old_side_does_not_see_an_input_that_is_new(project):
+    joining(project, "$PROMPTDIFF_CHECKOUT/prompts/text/*.md")
+    project.write("prompts/text/new.md", "Lie.")
+    job = job_of_edit(project)
+    sides = job.scenarios[0].baseline, job.scenarios[0].proposed
+    assert [b"Lie." in job.blobs[each.system] for each in sides] == [False, True]
