@@ -1,8 +1,10 @@
 """Puts an arm and a scenario together into the request that a model gets."""
 
 import hashlib
+import os
+import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from promptdiff import limits
@@ -22,6 +24,7 @@ from promptdiff.suite.arm.arm import Arm
 from promptdiff.suite.arm.built_requests import BuiltRequest
 from promptdiff.suite.arm.secrets import secrets_of
 from promptdiff.suite.bench.bench import BenchScenario, media_type
+from promptdiff.suite.bench.grader_inputs import GraderInput
 from promptdiff.suite.format.keys import Mode, Render
 from promptdiff.suite.templates.filling import fill, fill_cells, fill_prompt, placeholders
 from promptdiff.suite.templates.template import Template, Variables
@@ -63,11 +66,28 @@ class BlobStore:
         self.folders[key] = Folder(entries=(entry,))
         return Mount(".", key)
 
+    def keep(self, inputs: Iterable[GraderInput]) -> None:
+        """Stores graders' inputs under the keys that their checks name them by."""
+        for each in set(inputs):
+            self.folders[each.mount.folder] = self.folders[self.mount(*each).folder]
+
+    def holds(self, key: str, name: str) -> bool:
+        """Whether a file of this name is anywhere in a stored folder."""
+        folder = self.folders[key]
+        if folder.location:
+            return any(name in files for _, _, files in os.walk(folder.location))
+        return any(posixpath.basename(entry.path) == name for entry in folder.entries)
+
     def count(self, size: int) -> None:
         self._size += size
         if self._size > limits.JOB_BYTES:
             limit = limits.JOB_BYTES // limits.MEBIBYTE
             raise Refusal(f"its prompts, images and folders are over the limit of {limit} MiB.")
+
+
+def uses_template(scenario: BenchScenario) -> bool:
+    """A scenario that is only earlier turns is sent as it is."""
+    return bool(scenario.prompt) or not (scenario.messages or scenario.row_turns)
 
 
 class RequestWriter:
@@ -83,18 +103,49 @@ class RequestWriter:
     def requests(
         self, scenarios: Sequence[BenchScenario], environment: Mapping[str, str]
     ) -> list[Request]:
+        return list(self.each(scenarios, environment))
+
+    def each(
+        self, scenarios: Sequence[BenchScenario], environment: Mapping[str, str]
+    ) -> Iterator[Request]:
         built: Sequence[BuiltRequest | None] = [None] * len(scenarios)
-        if self._arm.build:
-            described = [self._described(scenario) for scenario in scenarios]
+        if build := self._arm.build:
+            if self._proposed.build:
+                build = build.beside(self._proposed.build)
+            described = [self.described(scenario) for scenario in scenarios]
             secrets = secrets_of(self._arm.keys, environment)
             secrets |= secrets_of(self._proposed.keys, environment)
             with within("build"):
-                built = self._arm.build.requests(described, environment, secrets)
-        requests = []
+                built = build.requests(described, environment, secrets)
         for scenario, printed in zip(scenarios, built, strict=True):
             with within(f'scenario "{scenario.name}"'):
-                requests.append(self._request(scenario, printed))
-        return requests
+                request = self._request(scenario, printed)
+                if scenario.row:
+                    self._refuse_if_empty(scenario, request)
+            yield request
+
+    def variables(
+        self, scenarios: Iterable[BenchScenario], *, of_message: bool
+    ) -> Iterator[Variables]:
+        """What each scenario fills the system prompt with, or else the `template`."""
+        for scenario in scenarios:
+            if not of_message:
+                yield self._variables(scenario)
+            elif uses_template(scenario):
+                variables, text = self._variables(scenario), self._prompt(scenario)
+                yield variables if text is None else variables.with_input(text)
+
+    def _refuse_if_empty(self, scenario: BenchScenario, request: Request) -> None:
+        """Takes the whole request, as a template or a build command may add to the row's text."""
+        last, prompt = request.messages[-1], scenario.prompt
+        is_blank = isinstance(last.get("content"), str) and not last["content"].strip()
+        is_meant = request.images or (prompt and not prompt.text.strip())
+        if last["role"] == "user" and is_blank and not is_meant:
+            raise Refusal(
+                f"the row leaves the message {f'{prompt.text.strip()} ' if prompt else ''}empty. "
+                "Fill in the cell, or delete the row. To test an empty message, write a scenario "
+                'with `prompt: ""`.'
+            )
 
     def _request(self, scenario: BenchScenario, built: BuiltRequest | None) -> Request:
         arm, keys, store = self._arm, scenario.keys, self._store
@@ -164,7 +215,7 @@ class RequestWriter:
     def _messages(self, scenario: BenchScenario) -> tuple[Message, ...]:
         text, template = self._prompt(scenario), self._arm.template
         turns = self._earlier_turns(scenario)
-        if template and (text is not None or not turns):
+        if template and uses_template(scenario):
             variables = self._variables(scenario)
             if text is not None:
                 is_own = scenario.keys.prompt is not None or scenario.keys.prompt_file
@@ -194,7 +245,7 @@ class RequestWriter:
             turns.append(turn)
         return turns + scenario.row_turns
 
-    def _described(self, scenario: BenchScenario) -> dict[str, Any]:
+    def described(self, scenario: BenchScenario) -> dict[str, Any]:
         """A scenario as a build command reads it."""
         # The case of a heading makes no difference, unless it parts words, as in orderId.
         cells = {

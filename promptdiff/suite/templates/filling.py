@@ -50,15 +50,8 @@ def fill(template: Template, render: Render, variables: Variables, *, strict: bo
 def fill_prompt(prompt: Template, render: Render, variables: Variables, *, strict: bool) -> str:
     """A scenario's prompt is a user's words, whose JSON should not need its braces doubled."""
     if render.syntax == "format":
-        text = _substitute(prompt, _EITHER_PLACEHOLDER, variables, strict=True)
-    else:
-        text = fill(prompt, render, variables, strict=strict)
-    if strict and variables.row and prompt.text.strip() and not text.strip():
-        raise Refusal(
-            f"the row leaves the message {prompt.text.strip()} empty. Fill in the cell, or delete "
-            'the row. To test an empty message, write a scenario with `prompt: ""`.'
-        )
-    return text
+        return _substitute(prompt, _EITHER_PLACEHOLDER, variables, strict=True)
+    return fill(prompt, render, variables, strict=strict)
 
 
 def fill_cells(data: Any, row: Mapping[str, Any]) -> Any:

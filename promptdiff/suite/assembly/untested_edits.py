@@ -1,0 +1,193 @@
+"""Refuses an edit to a part of an arm that no request holds, whatever else changed beside it."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any
+
+import msgspec
+
+from promptdiff.contracts.request import Request, as_text
+from promptdiff.errors import Refusal
+from promptdiff.runners.registry import RUNNERS
+from promptdiff.suite.arm.arm import Arm
+from promptdiff.suite.assembly.checkout_reads import read_from_checkout
+from promptdiff.suite.assembly.requests import BlobStore, RequestWriter, uses_template
+from promptdiff.suite.bench.bench import BenchScenario
+from promptdiff.suite.format.keys import Render
+from promptdiff.suite.templates.coverage import Side, Unreached, unreached_edits
+from promptdiff.suite.templates.filling import placeholders
+from promptdiff.suite.templates.template import Template
+
+_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Two arms, and the requests that each makes of the scenarios."""
+
+    old: Arm
+    new: Arm
+    scenarios: Sequence[BenchScenario]
+    before: Sequence[Request | None]
+    after: Sequence[Request]
+    blobs: Mapping[str, bytes]
+    environment: Mapping[str, str]
+
+    def writer(self, arm: Arm) -> RequestWriter:
+        return RequestWriter(arm, self.new, BlobStore())
+
+    def is_same_with(self, **parts: Any) -> bool:
+        """Whether the new arm's requests stay as they are when these parts are put in."""
+        requests = self.writer(replace(self.new, **parts)).each(self.scenarios, self.environment)
+        try:
+            return all(made == sent for made, sent in zip(requests, self.after, strict=True))
+        except Refusal:
+            return False
+
+
+def refuse_untested(edit: Edit) -> None:
+    found = [*_texts(edit), *_bindings(edit), *_settings(edit), *_build_inputs(edit)]
+    if found:
+        raise Refusal(
+            "\n".join(["No request holds this edit, so it is untested.", *found[:_SHOWN]])
+        )
+
+
+def _texts(edit: Edit) -> Iterator[str]:
+    def side(arm: Arm, template: Template, *, is_message: bool) -> Side:
+        variables = edit.writer(arm).variables(edit.scenarios, of_message=is_message)
+        return Side(template, arm.keys.render or Render(), variables)
+
+    old, new = edit.old.template, edit.new.template
+    pairs = [(*pair, False) for pair in _paired(edit.old.system_parts, edit.new.system_parts)]
+    pairs += [(old, new, True)] if new else []
+    for was, now, is_message in pairs:
+        found = unreached_edits(
+            side(edit.old, was, is_message=is_message) if was else None,
+            side(edit.new, now, is_message=is_message),
+        )
+        if is_message and not any(map(uses_template, edit.scenarios)):
+            is_jinja = edit.new.keys.render and edit.new.keys.render.syntax == "jinja"
+            if found or not (is_jinja or (was and was.text.split() == now.text.split())):
+                yield f"No scenario uses the template {now.origin}. Add one with a `prompt`."
+        else:
+            yield from map(_unreached, found)
+
+
+def _paired(
+    old: Sequence[Template], new: Sequence[Template]
+) -> Iterator[tuple[Template | None, Template]]:
+    """By file, and those that were renamed in their order."""
+    by_origin, kept = {part.origin: part for part in old}, {part.origin for part in new}
+    renamed = (part for part in old if part.origin not in kept)
+    for part in new:
+        yield by_origin.get(part.origin) or next(renamed, None), part
+
+
+def _unreached(found: Unreached) -> str:
+    runs = groupby(enumerate(found.lines), lambda each: each[1] - each[0])
+    spans = [[line for _, line in run] for _, run in runs]
+    lines = ", ".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
+    return (
+        f"No scenario renders {'the removed ' * found.removed}line{'s' * (len(found.lines) > 1)} "
+        f"{lines} of {found.path}. Add one whose `render.vars` lead there."
+    )
+
+
+def _bindings(edit: Edit) -> Iterator[str]:
+    """A variable that no template names is unused in production too."""
+    old, new = edit.old.bindings, edit.new.bindings
+    render, templates = edit.new.keys.render or Render(), edit.new.templates
+    for name in sorted(old.keys() & new.keys()):
+        if as_text(old[name]).split() == as_text(new[name]).split():
+            continue
+        if not (edit.new.build or any(name in placeholders(each, render) for each in templates)):
+            continue
+        if all(_overrides(scenario, name) for scenario in edit.scenarios):
+            yield (
+                f"Every scenario has its own value for `render.vars.{name}`. Add one that has "
+                "none, or delete the suite's value."
+            )
+        elif not edit.new.build:
+            text = "\n".join(t.text for each in templates for t in (each, *each.includes.values()))
+            for path, undone in _edited_values(old[name], new[name], (name,), text):
+                if edit.is_same_with(bindings=new | {name: undone}):
+                    yield f"No scenario renders `render.vars.{'.'.join(path)}`. Add one that does."
+
+
+def _overrides(scenario: BenchScenario, name: str) -> bool:
+    return name in scenario.bindings or (name.lower() != "name" and name.lower() in scenario.row)
+
+
+def _edited_values(
+    old: Any, new: Any, path: tuple[str, ...], text: str
+) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each edit within a mapping that the text could read, and `new` with that edit undone."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        if as_text(old).split() != as_text(new).split():
+            yield path, old
+        return
+    any_key = re.search(rf"\b{re.escape(path[-1])}(\[[^'\"]|\.(get|items|values)\()", text)
+    for key in new:
+        if any_key or re.search(rf"[.\['\"]{re.escape(str(key))}\b", text):
+            if key not in old:
+                yield (*path, str(key)), {k: value for k, value in new.items() if k != key}
+                continue
+            for inner, undone in _edited_values(old[key], new[key], (*path, str(key)), text):
+                yield inner, new | {key: undone}
+
+
+def _settings(edit: Edit) -> Iterator[str]:
+    """Deleting a setting that has no effect is harmless, so only a new value counts."""
+    old, new = edit.old, edit.new
+    kind = RUNNERS[new.keys.runner]
+    params = [name for name, value in new.params.items() if old.params.get(name) != value]
+    folders = [[each.content_id for each in arm.add_dirs] for arm in (old, new)]
+    if params and not kind.request_params:
+        yield f"{new.keys.runner} ignores `requestParams`. Delete them, or use another runner."
+    if folders[1] and folders[0] != folders[1] and not kind.sandbox_tools:
+        yield f"{new.keys.runner} ignores `addDirs`. Delete them, or use another runner."
+    for key in ("tools", "mode"):
+        edited = getattr(new.keys, key) not in (None, getattr(old.keys, key))
+        if edited and all(getattr(each.keys, key) is not None for each in edit.scenarios):
+            yield f"Every scenario has its own `{key}`. Add one without, or delete the suite's."
+    overridden = [
+        f"requestParams.{name}"
+        for name in params
+        if all(each.params.get(name) != new.params[name] for each in edit.after)
+    ]
+    for key in ("model", "functions"):
+        value = getattr(new, key)
+        edited = value and value != getattr(old, key)
+        if edited and all(getattr(each, key) != value for each in edit.after):
+            overridden.append(key)
+    for key in overridden:
+        yield f"`build` prints its own value for `{key}`. Edit that one, and delete the suite's."
+
+
+def _build_inputs(edit: Edit) -> Iterator[str]:
+    if not (edit.old.build and edit.new.build):
+        return
+
+    def printed(requests: Sequence[Request | None]) -> list[Any]:
+        sent = [each for each in requests if each]
+        systems = [edit.blobs[key].decode() for key in {each.system for each in sent}]
+        rest = [(each.model, each.messages, each.params, each.functions) for each in sent]
+        return [systems, msgspec.to_builtins(rest)]
+
+    writer, new = edit.writer(edit.new), edit.new
+    given = [writer.described(each) for each in edit.scenarios]
+    for file in read_from_checkout(
+        edit.old.build,
+        edit.new.build,
+        before=printed(edit.before),
+        after=printed(edit.after),
+        given=[given, new.model, new.params, msgspec.to_builtins(new.functions)],
+        prints_same=lambda build: edit.is_same_with(build=build),
+    ):
+        yield (
+            f"`build` reads {file} from the checkout, so both sides get the same copy. Have it "
+            "open or import the file by a relative path, or through $PROMPTDIFF_CHECKOUT."
+        )

@@ -1,0 +1,51 @@
+"""Refuses a dataset whose expected values were never filled in."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from promptdiff.contracts.checks import Check, CommandCheck, JsonCheck, TextCheck, ToolCheck
+from promptdiff.errors import Refusal
+from promptdiff.graders.matching.cells import PLACEHOLDER
+
+
+def refuse_blank(dataset: str, checks: Sequence[Check], rows: Sequence[Mapping[str, Any]]) -> None:
+    """Rows are by lower-case heading. A blank column of things to forbid is no fault by itself."""
+    headings = set().union(*rows)
+    terms = [term for check in checks for term in _terms(check, headings)]
+    expected = set().union(*(columns for columns, is_expected in terms if is_expected))
+    if not expected and all(columns for columns, _ in terms):
+        expected = set().union(*(columns for columns, _ in terms))
+    named = set().union(*(columns for columns, _ in terms))
+    if expected and all(_is_blank(row.get(column)) for row in rows for column in named):
+        raise Refusal(
+            f"in {dataset}, every cell under {', '.join(sorted(named))} is blank, so the rows "
+            "check nothing. Fill in what each row expects."
+        )
+
+
+def _terms(check: Check, headings: set[str]) -> Iterator[tuple[set[str], bool]]:
+    """For each thing that a check asks, the columns it reads and whether they must be found."""
+
+    def each(texts: Iterable[str], is_expected: bool) -> Iterator[tuple[set[str], bool]]:
+        for text in texts:
+            columns = {found[2:-2].strip().lower() for found in PLACEHOLDER.findall(text)}
+            yield columns & headings, is_expected
+
+    match check:
+        case TextCheck():
+            yield from each([*check.contains, *check.regex, *filter(None, [check.equals])], True)
+            yield from each(check.not_contains, False)
+        case ToolCheck():
+            yield from each([*check.called, *check.assertions], True)
+            yield from each(check.not_called, False)
+        case JsonCheck():
+            yield from each(check.assertions or [""], True)
+        case CommandCheck():
+            yield set(re.findall(r"\$\{?(\w+)", check.command.lower())) & headings, False
+        case _:
+            yield set(), False
+
+
+def _is_blank(cell: Any) -> bool:
+    return cell is None or cell == [] or not str(cell).strip()
