@@ -46,6 +46,9 @@ class DiskSource:
     def on_disk(self, path: str) -> str:
         return os.path.abspath(path)
 
+    def real_path(self, path: str) -> str:
+        return os.path.realpath(path) if os.path.islink(path) else path
+
     def kind(self, path: str) -> PathKind | None:
         return "file" if os.path.isfile(path) else "folder" if os.path.isdir(path) else None
 

@@ -19,6 +19,9 @@ class Source(Protocol):
     def on_disk(self, path: str) -> str:
         """The absolute path that it has, or would have if it were checked out."""
 
+    def real_path(self, path: str) -> str:
+        """The path of a file that exists, with every link followed."""
+
     def kind(self, path: str) -> PathKind | None: ...
 
     def read(self, path: str) -> bytes: ...

@@ -42,6 +42,9 @@ class Overlay:
     def on_disk(self, path: str) -> str:
         return self._new.on_disk(path)
 
+    def real_path(self, path: str) -> str:
+        return (self._new if self._new.kind(path) else self._old).real_path(path)
+
     def kind(self, path: str) -> PathKind | None:
         source, path = self._pick(path)
         return source.kind(path)

@@ -61,6 +61,9 @@ class TreeSource:
     def on_disk(self, path: str) -> str:
         return os.path.normpath(os.path.join(self.objects.repository.root, path))
 
+    def real_path(self, path: str) -> str:
+        return self._existing(path).path
+
     def kind(self, path: str) -> PathKind | None:
         entry = self.find(path)
         return entry and ("folder" if entry.mode == TREE_MODE else "file")

@@ -18,6 +18,7 @@ from promptdiff.errors import Refusal, in_suite
 from promptdiff.receipts.ledger import Ledger, Standing
 from promptdiff.receipts.outputs import keep_outputs, with_outputs
 from promptdiff.receipts.prompt_files import prompt_changes
+from promptdiff.runners.registry import RUNNERS
 from promptdiff.suite.arm.arm import Arm
 from promptdiff.suite.assembly.assemble import assemble
 from promptdiff.suite.bench.calibration import require_calibrated
@@ -103,10 +104,11 @@ class Verdicts:
             list(frontmatter_changes(change.baseline, change.suite.arm)) if change.baseline else []
         )
         untested = [edit.advice() for edit in edits if edit.settings]
-        if all(scenario.baseline == scenario.proposed for scenario in job.scenarios):
-            if untested:
-                with in_suite(change.suite.path):
-                    raise Refusal(untested[0])
+        unchanged = all(scenario.baseline == scenario.proposed for scenario in job.scenarios)
+        if untested and (unchanged or _could_send_settings(change)):
+            with in_suite(change.suite.path):
+                raise Refusal(untested[0])
+        if unchanged:
             parts = [f"the frontmatter of {edit.path}" for edit in edits]
             parts = parts or [f"the edit to {each.path}" for each in prompt_changes(change)]
             note = f"No request changed, so no call was made. Not exercised: {', '.join(parts)}."
@@ -183,6 +185,13 @@ class Verdicts:
 
     def _steps(self, change: Change) -> NextSteps:
         return NextSteps(self._sides, change, one_of_several=self._several)
+
+
+def _could_send_settings(change: Change) -> bool:
+    """False if the runner takes none, or if the suite's own were edited in step."""
+    old, new = change.baseline, change.suite.arm
+    as_before = old is not None and (old.model, old.params) == (new.model, new.params)
+    return as_before and RUNNERS[new.keys.runner].request_params
 
 
 def unevaluated(change: Change, *notes: str) -> Result:

@@ -21,7 +21,9 @@ from promptdiff.engine.preflight import ClearedJob
 from promptdiff.engine.sampling.cache_keys import Sample, key_of, leaves_files, question_key
 from promptdiff.engine.sampling.sandbox import Sandbox, empty_sandbox, fresh_sandbox
 from promptdiff.engine.sampling.series import Series
+from promptdiff.graders.command import is_trusted
 from promptdiff.graders.protocol import Grade, Grader, GradingContext
+from promptdiff.graders.registry import check_ready
 from promptdiff.runners.protocol import Call
 
 T = TypeVar("T")
@@ -127,7 +129,7 @@ class _Run:
     async def graded(self) -> Graded:
         series = self._series
         sample = await self._sampler.once(
-            "sample", series.key, self._index, Sample, self._draw, series.accepts
+            "sample", series.key, self._index, Sample, self._draw, self._is_usable
         )
         self._sample_id = sample.id
         if sample.reply.rejected:
@@ -142,11 +144,16 @@ class _Run:
         kept = self._sandbox if self._sampler.job.transport.keep_sandbox else None
         return Graded(sample, grades, self._judge_cost_usd, str(kept.path) if kept else None)
 
+    def _is_usable(self, stored: Sample) -> bool:
+        return self._series.accepts(stored) and all(map(is_trusted, stored.grades))
+
     async def _draw(self) -> Sample:
         sampler, request, route = self._sampler, self._series.request, self._series.route
         blobs, params = sampler.job.blobs, request.params
         if sampler.job.rules == "gate" and type(params.get("seed")) is int and params["seed"] >= 0:
             params = params | {"seed": params["seed"] + self._index}
+        for _, grader in self._graders if leaves_files(request, route) else ():
+            await check_ready(grader, sampler.environment)
         sandbox = await self._own_sandbox() if route.kind.sandbox_tools else None
         call = Call(
             model=request.model,
@@ -177,7 +184,12 @@ class _Run:
                 "grade", check, self._series.request.mounts, sample.id
             )
             return await self._sampler.once(
-                "grade", key, 0, Grade, lambda: self._grade_in_sandbox(check, grader, sample.reply)
+                "grade",
+                key,
+                0,
+                Grade,
+                lambda: self._grade_in_sandbox(check, grader, sample.reply),
+                is_trusted,
             )
 
         return await grader.grade(sample.reply, self._context(check))
@@ -194,6 +206,7 @@ class _Run:
             messages=self._series.request.messages,
             variables=self._sampler.job.scenarios[self._series.scenario].variables,
             sandbox=sandbox,
+            files=self._sandbox,
             environment=self._sampler.environment,
             secrets=self._sampler.cleared.routes.secrets,
         )

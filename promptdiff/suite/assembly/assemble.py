@@ -12,9 +12,11 @@ from promptdiff.errors import Refusal, in_suite, within
 from promptdiff.files.source import Source
 from promptdiff.gating import IncomparableEvalError
 from promptdiff.suite.arm.arm import Arm, keys_of_arm
+from promptdiff.suite.assembly.flaws import check_suite
 from promptdiff.suite.assembly.requests import BlobStore, RequestWriter
-from promptdiff.suite.assembly.warnings import cautions, unread_inputs
+from promptdiff.suite.assembly.untested_edits import Edit, refuse_untested
 from promptdiff.suite.bench.bench import Bench
+from promptdiff.suite.bench.grader_inputs import all_inputs
 from promptdiff.suite.format.keys import Render
 from promptdiff.suite.format.loading import SuiteFile
 from promptdiff.suite.templates.filling import placeholders
@@ -49,10 +51,15 @@ def assemble(
                 _refuse_if_variables_changed(baseline, proposed, unbound)
             raise
         transport = _transport(source, suite, bench, baseline, proposed)
-    arms = [arm for arm in (proposed, baseline) if arm]
-    warnings = [*proposed.warnings, *bench.warnings, *cautions(suite, bench, arms, after)]
-    if baseline and before == after:
-        warnings += unread_inputs(baseline, proposed, lambda arm: requests_of(arm) == after)
+        store.keep(all_inputs(source, suite))
+        arms = [arm for arm in (proposed, baseline) if arm]
+        sent = [after, [each for each in before if each]]
+        flaws = check_suite(source, suite, bench, arms, sent, store, gated=rules == "gate")
+        if baseline and rules == "gate":
+            refuse_untested(
+                Edit(baseline, proposed, bench.scenarios, before, after, store.blobs, environment)
+            )
+    warnings = [*proposed.warnings, *bench.warnings, *flaws]
     if baseline and rules != "gate":
         warnings += baseline.warnings
     return Job(
