@@ -62,7 +62,7 @@ def with_later_variables(before: Bench, after: Bench, bound: Iterable[str]) -> B
                 headings=(*old.headings, *columns),
             )
         )
-    return replace(before, scenarios=tuple(scenarios))
+    return replace(before, scenarios=tuple(scenarios), as_written=False)
 
 
 def _counterparts(

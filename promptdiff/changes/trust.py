@@ -10,13 +10,10 @@ from promptdiff.suite.arm.arm import Arm
 
 def distrust(sides: Sides, change: Change) -> Refusal | None:
     """Why evaluating this change needs --trust, if it does."""
-    bench = change.suite.bench
-    seeds = [scenario.seed.path for scenario in bench.scenarios if scenario.seed]
-    risks = (
-        (sides.proposed, [*_suite_files(change.suite), *seeds, *_run_by(change.suite.arm)]),
-        (sides.baseline, [*_suite_files(change.earlier), *_run_by(change.baseline)]),
-    )
-    for side, paths in risks:
+    new = [*_suite_files(change.suite), *_run_by(change.suite.arm)]
+    old = [*_suite_files(change.earlier), *_run_by(change.baseline)]
+    (old if change.on_earlier_tests else new).extend(_run_by_tests(change.tests))
+    for side, paths in ((sides.proposed, new), (sides.baseline, old)):
         if foreign := _foreign(side, list(dict.fromkeys(paths))):
             return Refusal(
                 f"{side.label} is outside HEAD's history, and its {', '.join(foreign[:5])} differs "
@@ -28,6 +25,11 @@ def distrust(sides: Sides, change: Change) -> Refusal | None:
 
 def _suite_files(suite: TrackedSuite | None) -> list[str]:
     return [suite.path, *suite.file.extended] if suite and not suite.fault() else []
+
+
+def _run_by_tests(suite: TrackedSuite) -> list[str]:
+    seeds = [scenario.seed.path for scenario in suite.bench.scenarios if scenario.seed]
+    return [*seeds, *(each.content.path for each in suite.bench.grader_inputs)]
 
 
 def _run_by(arm: Arm | None) -> list[str]:

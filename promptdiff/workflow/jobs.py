@@ -1,5 +1,6 @@
 """Turns a changed suite into the job that evaluates it, or into a result if no call is needed."""
 
+import dataclasses
 import os
 from collections.abc import Set
 from contextlib import suppress
@@ -21,6 +22,7 @@ from promptdiff.receipts.recall import recall
 from promptdiff.runners.registry import RUNNERS
 from promptdiff.suite.arm.arm import Arm
 from promptdiff.suite.assembly.assemble import assemble
+from promptdiff.suite.assembly.untested_edits import UntestedEdit
 from promptdiff.suite.bench.bench import Bench
 from promptdiff.suite.bench.calibration import require_calibrated
 from promptdiff.suite.bench.names import resolved, spellings
@@ -41,10 +43,12 @@ def job_for(
         targets = asserted_targets(sides, change)
     job = _compared_or_measured(ledger, change, bench, targets)
     edits = list(frontmatter_changes(change.baseline, change.suite.arm)) if change.baseline else []
-    if untested := [edit.advice() for edit in edits if edit.settings]:
+    untested = [edit.advice() for edit in edits if edit.settings]
+    unchanged = all(scenario.baseline == scenario.proposed for scenario in job.scenarios)
+    if untested and (unchanged or _could_send_settings(change)):
         with in_suite(change.suite.path):
             raise Refusal(untested[0])
-    if all(scenario.baseline == scenario.proposed for scenario in job.scenarios):
+    if unchanged:
         parts = [f"the frontmatter of {edit.path}" for edit in edits]
         parts = parts or [f"the edit to {each.path}" for each in prompt_changes(change)]
         note = f"No request changed, so no call was made. Not exercised: {', '.join(parts)}."
@@ -84,6 +88,13 @@ def unevaluated(change: Change, *notes: str) -> Result:
     )
 
 
+def _could_send_settings(change: Change) -> bool:
+    """False if the runner takes none, or if the suite's own were edited in step."""
+    old, new = change.baseline, change.suite.arm
+    as_before = old is not None and (old.model, old.params) == (new.model, new.params)
+    return as_before and RUNNERS[new.keys.runner].request_params
+
+
 def _compared_or_measured(ledger: Ledger, change: Change, bench: Bench, targets: Set[str]) -> Job:
     """An old arm that cannot run must not block the edit that repairs it."""
     if change.baseline is None:
@@ -93,6 +104,8 @@ def _compared_or_measured(ledger: Ledger, change: Change, bench: Bench, targets:
         return _measured(change, bench, "Its model was the one that `init` guessed.")
     try:
         return replace(_job(change, bench, change.baseline, targets), baseline_optional=same_files)
+    except UntestedEdit:
+        raise
     except Refusal as refusal:
         if same_files or _was_already_broken(change):
             with suppress(Refusal):
@@ -120,7 +133,7 @@ def _was_already_broken(change: Change) -> bool:
     assert baseline
     tests = earlier if earlier and change.earlier_bench else change.suite
     try:
-        _assembled(tests, tests.bench, None, baseline)
+        _assembled(tests, dataclasses.replace(tests.bench, as_written=False), None, baseline)
     except Refusal:
         return True
     return False

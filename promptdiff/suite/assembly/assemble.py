@@ -12,8 +12,9 @@ from promptdiff.errors import Refusal, in_suite, within
 from promptdiff.files.source import Source
 from promptdiff.gating import IncomparableEvalError
 from promptdiff.suite.arm.arm import Arm, keys_of_arm
+from promptdiff.suite.assembly.flaws import check_suite
 from promptdiff.suite.assembly.requests import BlobStore, RequestWriter
-from promptdiff.suite.assembly.warnings import cautions, unread_inputs
+from promptdiff.suite.assembly.untested_edits import Edit, refuse_untested
 from promptdiff.suite.bench.bench import Bench
 from promptdiff.suite.format.keys import Render
 from promptdiff.suite.format.loading import SuiteFile
@@ -34,7 +35,7 @@ def assemble(
     **settings: Any,
 ) -> Job:
     """`settings` are further fields of the Job."""
-    store, gated = BlobStore(), rules == "gate"
+    store, gated, vetted = BlobStore(), rules == "gate", bench.as_written
 
     def requests_of(arm: Arm) -> list[Request]:
         return RequestWriter(arm, proposed, store).requests(bench.scenarios, environment)
@@ -45,15 +46,20 @@ def assemble(
             with within("the old prompt"):
                 before = requests_of(baseline) if baseline else [None] * len(after)
         except Unbound as unbound:
-            if baseline and rules == "gate":
+            if baseline and gated:
                 _refuse_if_variables_changed(baseline, proposed, unbound)
             raise
         transport = _transport(source, suite, bench, baseline, proposed)
-    arms = [arm for arm in (proposed, baseline) if arm]
-    warnings = [*proposed.warnings, *bench.warnings, *cautions(suite, bench, arms, after)]
-    if baseline and before == after:
-        warnings += unread_inputs(baseline, proposed, lambda arm: requests_of(arm) == after)
-    if baseline and rules != "gate":
+        store.keep(bench.grader_inputs)
+        arms = [arm for arm in (proposed, baseline) if arm]
+        sent = [after, [each for each in before if each]]
+        flaws = check_suite(source, suite, bench, arms, sent, store, gated=gated) if vetted else []
+        if baseline and gated and vetted:
+            refuse_untested(
+                Edit(baseline, proposed, bench.scenarios, before, after, store.blobs, environment)
+            )
+    warnings = [*proposed.warnings, *bench.warnings, *flaws]
+    if baseline and not gated:
         warnings += baseline.warnings
     return Job(
         name=suite.name,

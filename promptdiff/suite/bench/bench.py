@@ -18,8 +18,9 @@ from promptdiff.files.source import Input, Source
 from promptdiff.gating import GatePolicy
 from promptdiff.suite.bench.checks import for_row, read_check
 from promptdiff.suite.bench.datasets import read_rows
+from promptdiff.suite.bench.grader_inputs import GraderInput, read_inputs
 from promptdiff.suite.bench.policy import policy_for
-from promptdiff.suite.format.keys import Gate, JudgeKeys, ScenarioKeys, Suite
+from promptdiff.suite.format.keys import CommandKeys, Gate, JudgeKeys, ScenarioKeys, Suite
 from promptdiff.suite.format.loading import SuiteFile
 from promptdiff.suite.manifest import in_order, manifest_bytes, stated
 from promptdiff.suite.messages import check_messages
@@ -117,6 +118,9 @@ class Bench:
     judges: tuple[Judge, ...]
     paths: tuple[str, ...]
     warnings: tuple[str, ...]
+    grader_inputs: tuple[GraderInput, ...]
+    # False for a part of a suite, or for tests that are being replaced. Those are not vetted.
+    as_written: bool = True
 
     def by_key(self) -> dict[str, BenchScenario]:
         """A top-level scenario has the key "", so that renaming the suite changes no digest."""
@@ -140,6 +144,7 @@ def read_bench(source: Source, suite: SuiteFile, *, graded: bool = True) -> Benc
     keys, reader = suite.keys, Reader(source, suite)
     scenarios: dict[str, BenchScenario] = {}
     judges: dict[bytes, Judge] = {}
+    inputs: list[GraderInput] = []
     with in_suite(suite.path):
         names = _names(_scenario_keys(suite))
         for name, written in names.items():
@@ -151,6 +156,8 @@ def read_bench(source: Source, suite: SuiteFile, *, graded: bool = True) -> Benc
                     if isinstance(grader, JudgeKeys):
                         judge = Judge(grader, reader.input(grader.rubric))
                         judges[msgspec.json.encode(grader)] = judge
+                    elif isinstance(grader, CommandKeys):
+                        inputs += read_inputs(reader, grader)
                 expanded = list(_rows(reader, scenario)) if written.dataset else [scenario]
             for each in expanded:
                 if each.dataset is not None and (each.name in scenarios or each.name in names):
@@ -170,6 +177,7 @@ def read_bench(source: Source, suite: SuiteFile, *, graded: bool = True) -> Benc
         judges=tuple(judges.values()),
         paths=tuple(reader.paths),
         warnings=tuple(reader.warnings),
+        grader_inputs=tuple(inputs),
     )
 
 

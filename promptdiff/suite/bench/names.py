@@ -74,4 +74,6 @@ def only(bench: Bench, written: Iterable[str]) -> Bench:
     kept = tuple(each for each in bench.scenarios if names & {each.name, each.source, each.group})
     types = {type(c) for each in kept if each.keys.kind != "compare" for c in each.checks}
     rules = [rule for rule in bench.policy.tolerances if produces(types, rule.metric)]
-    return replace(bench, scenarios=kept, policy=replace(bench.policy, tolerances=rules))
+    return replace(
+        bench, scenarios=kept, policy=replace(bench.policy, tolerances=rules), as_written=False
+    )
