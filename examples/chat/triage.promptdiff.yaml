@@ -1,6 +1,6 @@
 agent: triage.md
 runner: openai
-model: gpt-4o-mini
+model: gpt-6-luna
 scenarios:
   - name: refund
     prompt: I was charged twice.

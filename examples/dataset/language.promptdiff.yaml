@@ -1,6 +1,6 @@
 agent: language.md
 runner: openai
-model: gpt-4o-mini
+model: gpt-6-luna
 runs: 3
 scenarios:
   - dataset: cases.csv

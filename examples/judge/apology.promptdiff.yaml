@@ -2,8 +2,8 @@
 # promptdiff prints the command.
 agent: apology.md
 runner: openai
-model: gpt-4o-mini
-grader: {type: judge, rubric: tone.md, runner: openai, model: gpt-4o}
+model: gpt-6-luna
+grader: {type: judge, rubric: tone.md, runner: openai, model: gpt-6-luna}
 scenarios:
   - name: scratched
     prompt: My new table has a scratch right across the top.
