@@ -19,12 +19,13 @@ def render_summary(result: Result) -> str:
     if not highlights.has_baseline(result):
         labels = "", result.proposed.model if result.proposed else "measured"
     title = page.banner(result.name, result.path, wording.verdict(result))
+    sensitivity = wording.sensitivity(result)
     return join(
         [
             [title],
             *(_scenario(scenario, labels) for scenario in result.scenarios),
             page.metrics(result),
-            page.prose(wording.sensitivity(result), ""),
+            page.prose(sensitivity, "") if sensitivity else [],
             page.remarks(wording.remarks(result)) + page.prose(wording.spending(result), ""),
             page.next_steps(result.next_steps),
         ]
