@@ -4,6 +4,7 @@ import os
 from argparse import Namespace
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, get_args
 
 from msgspec.structs import replace
@@ -12,12 +13,15 @@ from promptdiff import limits
 from promptdiff.cli.evaluator import Evaluator
 from promptdiff.cli.parsing import Parser, add_bounds, add_only_flag, dollars, whole_number
 from promptdiff.cli.report_flags import EXIT_CODES, Destination, add_report_flags, writable
+from promptdiff.cli.terminal import tell
 from promptdiff.contracts.job import Job
 from promptdiff.contracts.result import Override, Result, report_of
 from promptdiff.errors import Refusal
 from promptdiff.files.disk import DiskSource
 from promptdiff.harness.receipt_files import receipt_files, waiver_files
+from promptdiff.harness.run_files import with_run_files
 from promptdiff.harness.summary import render_summary
+from promptdiff.harness.turn_cap import failing_at_turn_cap
 from promptdiff.report.formats import render
 from promptdiff.runners.registry import RUNNERS
 from promptdiff.suite.arm.arm import Arm
@@ -28,9 +32,10 @@ from promptdiff.suite.format.loading import SuiteFile, read_suite
 
 RUNNER_NAMES = tuple(RUNNERS)
 _LONGEST_TIMEOUT_MS = 2**31
+_MOST_TURNS = 1_000_000
 _FLAGS_NAMED_AS_KEYS = (
     *("model", "runner", "base_url", "api", "api_key_env", "timeout_ms", "max_budget_usd"),
-    *("delivery", "mode", "tools", "runs"),
+    *("delivery", "mode", "tools", "max_turns", "runs"),
 )
 
 
@@ -50,6 +55,7 @@ def add_arm_flags(parser: Parser, *, required: bool) -> None:
     parser.value("--delivery", None, "how skills reach the model", choices=("inline", "install"))
     parser.value("--mode", None, "whether the agent works on files", choices=("text", "artifact"))
     parser.value("--tools", "LIST", 'Claude Code tools: "", default, or names such as Bash,Read')
+    parser.value("--max-turns", "N", "model turns in one run", type=whole_number(_MOST_TURNS))
     parser.value("--sandbox", "DIR", "the folder to make sandboxes in")
     parser.value("--seed", "DIR", "a folder to copy into each sandbox")
     parser.values("--add-dir", name="DIR", help="another folder that the agent may read")
@@ -61,6 +67,8 @@ def add_suite_flags(parser: Parser) -> None:
     add_arm_flags(parser, required=False)
     parser.value("--runs", "N", "samples for each arm and scenario", type=whole_number(limits.RUNS))
     parser.value("--receipts", "DIR", "write a receipt file for each scenario there")
+    parser.value("--raw-out", "DIR", "write each run's full result there, as JSON")
+    parser.value("--transcript-out", "DIR", "write each Claude Code run's events there")
     add_only_flag(parser)
     add_report_flags(parser)
     add_bounds(parser)
@@ -98,6 +106,10 @@ def _located(folder: str, written: str) -> str:
     return os.path.abspath(written) if here and not beside_suite else written
 
 
+def _output_folder(written: str | None) -> Path | None:
+    return writable(written, folder=True) if written else None
+
+
 def timestamp() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
@@ -110,7 +122,9 @@ class SuiteCommand:
             raise Refusal("--only runs a part of the suite, so it cannot go with --receipts.")
         self._only = arguments.only or []
         self._destination = Destination(arguments)
-        self._receipts = writable(arguments.receipts, folder=True) if arguments.receipts else None
+        self._receipts = _output_folder(arguments.receipts)
+        self._raw_folder = _output_folder(arguments.raw_out)
+        self._transcript_folder = _output_folder(arguments.transcript_out)
         self.ran_at = timestamp()
         self.evaluator = Evaluator.bounded_by(arguments)
         self.evaluator.daemon, self.evaluator.cache_folder = False, None
@@ -123,6 +137,13 @@ class SuiteCommand:
         bench = read_bench(self.source, self.suite)
         check_only(self._only, [bench])
         return only(bench, self._only) if self._only else bench
+
+    def evaluate(self, job: Job) -> Result:
+        job = with_run_files(failing_at_turn_cap(job), self._raw_folder, self._transcript_folder)
+        (result,) = self.evaluator([job])
+        if job.recording and result.cached_calls:
+            tell("No raw result or transcript is written for a run that came from the cache.")
+        return result
 
     def finish(self, job: Job, result: Result, baseline: Arm | None, proposed: Arm) -> int:
         return self._deliver(result, receipt_files(job, result, baseline, proposed, self.ran_at))

@@ -2,9 +2,7 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Iterator
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +10,13 @@ from promptdiff.contracts.job import Job, Scenario
 from promptdiff.contracts.result import Result, ScenarioResult
 from promptdiff.files.disk import folder_sha256
 from promptdiff.harness.ndjson import counts, with_scenarios
+from promptdiff.harness.slugs import slugs_of
 from promptdiff.report.json_text import render_json
 from promptdiff.suite.arm.arm import Arm
 from promptdiff.suite.bench.bench import Bench
 from promptdiff.suite.bench.names import labels
 
 RECEIPT_FILE_FORMAT = 1
-_LONGEST_SLUG = 200
 
 
 def receipt_files(
@@ -26,7 +24,7 @@ def receipt_files(
 ) -> Iterator[tuple[str, str]]:
     """Each file's name and text."""
     prompts = _prompts(baseline, proposed)
-    slugs = _slugs([found.name for found in result.scenarios])
+    slugs = slugs_of([found.name for found in result.scenarios])
     for slug, (scenario, found) in zip(slugs, with_scenarios(job, result), strict=True):
         receipt = {
             "scenario": found.name,
@@ -47,7 +45,7 @@ def waiver_files(
     bench: Bench, result: Result, baseline: Arm, proposed: Arm, ran_at: str
 ) -> Iterator[tuple[str, str]]:
     prompts, names = _prompts(baseline, proposed), list(labels(bench))
-    for slug, name in zip(_slugs(names), names, strict=True):
+    for slug, name in zip(slugs_of(names), names, strict=True):
         receipt = {
             "scenario": name,
             "command": "compare",
@@ -101,18 +99,3 @@ def _hashed(written: str) -> dict[str, str]:
     path = Path(written)
     sha256 = folder_sha256(path) if path.is_dir() else hashlib.sha256(path.read_bytes()).hexdigest()
     return {"path": os.path.relpath(path), "sha256": sha256}
-
-
-def _slugs(names: list[str]) -> list[str]:
-    """File names for the scenarios. Names that would share one get a number."""
-    plain = [
-        re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-")[:_LONGEST_SLUG] or "scenario"
-        for name in names
-    ]
-    reserved, taken = set(plain), dict[str, None]()
-    numbers = {slug: count(2) for slug in plain}
-    for slug in plain:
-        numbered = (f"{slug}-{number}" for number in numbers[slug])
-        free = next(each for each in numbered if each not in reserved) if slug in taken else slug
-        taken[free] = None
-    return list(taken)

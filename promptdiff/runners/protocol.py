@@ -34,6 +34,8 @@ class Call:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     # The client's environment. The daemon's own os.environ holds no keys.
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    on_event: Callable[[Any], None] = lambda event: None  # called by a runner that streams
+    on_reply: Callable[[Reply], None] = lambda reply: None  # called by the engine, for each request
 
 
 Failure = Literal[

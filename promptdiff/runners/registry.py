@@ -28,6 +28,7 @@ class RunnerKind(NamedTuple):
     functions: bool = False
     conversations: bool = False
     request_params: bool = False
+    streams_events: bool = False  # it passes each one to `Call.on_event`
     apis: tuple[str, ...] = ()  # what `api` may name, besides the runner's usual one
     judge_params: Mapping[str, Any] = {}  # to steady a judge's verdicts, if its model takes them
 
@@ -109,6 +110,7 @@ RUNNERS = {
         billing="reported",
         sandbox_tools=True,
         skill_registry=True,
+        streams_events=True,
         images=True,
         url_variable="ANTHROPIC_BASE_URL",
         program="claude",

@@ -64,7 +64,7 @@ def run(arguments: Namespace) -> int:
     )
     if arguments.cache:
         command.evaluator.cache_folder = writable(arguments.cache_dir or USUAL_CACHE, folder=True)
-    (result,) = command.evaluator([job])
+    result = command.evaluate(job)
     result.bypass, result.retest = bypass, retest
     if lines and result.verdict != "incomplete":
         _append(lines, render_ndjson(job, result, command.ran_at, proposed.keys.production_model))

@@ -30,5 +30,5 @@ def run(arguments: Namespace) -> int:
         kinds=literal_kinds(bench, first="target"),
         environment=os.environ,
     )
-    (result,) = command.evaluator([job])
+    result = command.evaluate(job)
     return command.finish(job, result, None, arm)

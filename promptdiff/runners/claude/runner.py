@@ -54,7 +54,7 @@ async def _run(call: Call, scratch: Path) -> Reply:
     system_file = scratch / "system.md"
     system_file.write_bytes(call.system.encode())
     secrets = in_environment(login.environment)
-    transcript, complaints = Transcript(secrets), Tail()
+    transcript, complaints = Transcript(secrets, call.on_event), Tail()
     with fenced(sandbox):
         code = await run_process(
             [program, *arguments(call, sandbox, system_file, login.settings)],

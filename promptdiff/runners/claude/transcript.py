@@ -1,6 +1,7 @@
 """Reads Claude Code's stream of events as it arrives, keeping only what a reply needs."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -44,7 +45,7 @@ class ResultEvent(Struct, kw_only=True):
 class Transcript:
     """A sink for the program's standard output."""
 
-    def __init__(self, secrets: Secrets) -> None:
+    def __init__(self, secrets: Secrets, on_event: Callable[[Any], None]) -> None:
         self.result: ResultEvent | None = None
         self.raw_result: dict[str, Any] | None = None
         self.model: str | None = None  # of the main conversation's last reply
@@ -55,6 +56,7 @@ class Transcript:
         self.last_text = ""
         self.cut_text = ""  # what came before `last_text` in an answer that hit the token cap
         self._secrets = secrets
+        self._on_event = on_event
         self._skill_calls: dict[str, str] = {}
         self._kept = 0
         self._pending = bytearray()
@@ -75,6 +77,7 @@ class Transcript:
             event = json.loads(json.dumps(event, ensure_ascii=False).encode(errors="replace"))
         except (ValueError, RecursionError):
             return  # a wrapper script's chatter
+        self._on_event(event)
         match event:
             case {"type": "system", "subtype": "init", "skills": list(skills)}:
                 self.skills_offered = skills
