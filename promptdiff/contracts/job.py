@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from promptdiff.contracts.checks import Check, ModelCheck
 from promptdiff.contracts.folders import Folder
+from promptdiff.contracts.recording import Recording
 from promptdiff.contracts.request import Request
 from promptdiff.gating import GatePolicy
 from promptdiff.gating.evidence import History
@@ -26,6 +27,7 @@ class Scenario(Struct, frozen=True, kw_only=True):
     baseline: Request | None = None
     proposed: Request
     variables: dict[str, Any] = {}  # its bindings and its dataset row, for graders
+    must_finish: bool = False  # a run that hits the turn cap fails, whatever it wrote
     # The gate reads the rest. Without a gate, a row is a scenario like any other.
     dataset: str | None = None  # the name that a row is judged under, along with the others
     group: str | None = None
@@ -89,6 +91,7 @@ class Job(Struct, frozen=True, kw_only=True):
     blobs: dict[str, bytes] = {}
     folders: dict[str, Folder] = {}
     warnings: tuple[str, ...] = ()
+    recording: Recording | None = None
 
     def without_baseline(self, why: str) -> "Job":
         return replace(

@@ -54,5 +54,9 @@ class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
     raw: Any = None
 
     @property
+    def hit_turn_cap(self) -> bool:
+        return (self.truncated or "").startswith("maxTurns")
+
+    @property
     def usage_by_request(self) -> tuple[Usage, ...]:
         return self.usages or ((self.usage,) if self.usage else ())

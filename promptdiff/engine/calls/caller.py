@@ -131,6 +131,7 @@ class Caller:
             throttle.speed_up()
             self.calls += 1
             self._spend(route, cost := route.cost(reply))
+        call.on_reply(reply)
         if route.needs_usage and not (reply.usage or reply.rejected) and reply.cost_usd is None:
             raise RunnerError(
                 f"The reply from {route.model} has no `usage`, so it cannot be priced. "

@@ -19,6 +19,7 @@ from promptdiff.engine.calls.cancellation import Cancellation
 from promptdiff.engine.calls.resources import Resources
 from promptdiff.engine.preflight import ClearedJob
 from promptdiff.engine.sampling.cache_keys import Sample, key_of, leaves_files, question_key
+from promptdiff.engine.sampling.recorder import recorded
 from promptdiff.engine.sampling.sandbox import Sandbox, empty_sandbox, fresh_sandbox
 from promptdiff.engine.sampling.series import SampleSeries
 from promptdiff.graders.protocol import Grade, Grader, GradingContext
@@ -132,6 +133,9 @@ class _Run:
         self._sample_id = sample.id
         if sample.reply.rejected:
             return Graded(sample, [Grade(failures=(sample.reply.rejected,))], 0.0, None)
+        if sample.reply.hit_turn_cap and self._sampler.job.scenarios[series.scenario].must_finish:
+            unfinished = f"it had not finished at {sample.reply.truncated}"
+            return self._with_grades(sample, [Grade(failures=(unfinished,))])
         from_sandbox = list(sample.grades)
         grades = [
             from_sandbox.pop(0)
@@ -139,6 +143,9 @@ class _Run:
             else await self._grade(check, grader, sample)
             for check, grader in self._graders
         ]
+        return self._with_grades(sample, grades)
+
+    def _with_grades(self, sample: Sample, grades: list[Grade]) -> Graded:
         kept = self._sandbox if self._sampler.job.transport.keep_sandbox else None
         return Graded(sample, grades, self._judge_cost_usd, str(kept.path) if kept else None)
 
@@ -163,7 +170,8 @@ class _Run:
             add_dirs=sandbox.add_dirs if sandbox else (),
             environment=sampler.environment,
         )
-        reply = await sampler.caller.answer(route, call, request.tool_results)
+        with recorded(call, sampler.job, self._series, self._index) as call:
+            reply = await sampler.caller.answer(route, call, request.tool_results)
         grades = [
             await self._grade_in_sandbox(check, grader, reply)
             for check, grader in self._graders

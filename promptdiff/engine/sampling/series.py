@@ -41,6 +41,7 @@ _SEEDS_PER_SERIES = 100_000
 @dataclass(eq=False, slots=True)
 class SampleSeries:
     scenario: int
+    which: Series
     request: Request
     route: Route
     key: bytes | None  # None when it is not cached
@@ -98,7 +99,9 @@ class SeriesTable:
             # Both samples of a pair get the same seed, as both arms' own samples do.
             first_seed = _SEEDS_PER_SERIES * min(max(series - 1, 0), 2)
             key = self._key(scenario, series)
-            made[series] = SampleSeries(scenario, request, route, key, self._drift, first_seed)
+            made[series] = SampleSeries(
+                scenario, series, request, route, key, self._drift, first_seed
+            )
         return made[series]
 
     def drawn(self, scenario: int, *, proposed: bool) -> list[SampleSeries]:
