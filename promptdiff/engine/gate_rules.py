@@ -75,7 +75,8 @@ class GateRules:
         result.scenarios = [self._entry(found, entries, rows) for found in conclusion.scenarios]
         for metric in conclusion.metrics:
             fields = metric._asdict()
-            result.metrics[fields.pop("metric")] = MetricResult(**fields)
+            name = fields.pop("metric")
+            result.metrics[name] = MetricResult(**fields)
         result.verdict, result.to_excuse = conclusion.verdict, conclusion.to_excuse
         result.could_miss = conclusion.could_miss
         result.production_got_worse = [
