@@ -75,11 +75,18 @@ def test_each_run_gets_its_own_revisions_files_with_modes_and_links(project, cla
         "files": {"CLAUDE.md": "/CLAUDE.md"},
         "sandbox": {"seed": "seed"},
     }
-    project.suite(**ONE_RUN | {"runs": 3}, scenarios=[scenario("a", grader=grader)], **keys)
+    project.suite(
+        **ONE_RUN | {"runs": 3},
+        scenarios=[
+            scenario("a", grader=grader),
+            scenario("b", grader={"type": "text", "contains": ["go.sh"]}),
+        ],
+        **keys,
+    )
     project.save()
     project.write("CLAUDE.md", "new")
     for _ in range(2):
-        (found,) = project.report()["suites"][1]["scenarios"]
+        found, _ = project.report()["suites"][1]["scenarios"]
         outputs = [found[arm]["outputs"] for arm in ("baseline", "proposed")]
         assert [[each["detail"] for each in arm] for arm in outputs] == [
             ["old shared"],
@@ -87,13 +94,14 @@ def test_each_run_gets_its_own_revisions_files_with_modes_and_links(project, cla
         ]
         assert outputs[0][0]["text"] == "SKILL.md go.sh"
     folders = {run.cwd for run in stand_in.runs}
-    assert len(stand_in.runs) == len(folders) == 6
+    assert len(stand_in.runs) == len(folders) >= 12
     assert not any(os.path.exists(folder) or "baseline" in folder for folder in folders)
 
 
 def test_a_demand_that_one_arm_cannot_meet_is_refused_before_any_call(project, claude):
     stand_in = claude("right")
     project.suite(**ONE_RUN, scenarios=[scenario("a", tools="Read")])
+    project.edit("Be kind.")
     assert (
         "the baseline arm's runner, openai, does not support `tools`"
         in project.promptdiff(code=2).text

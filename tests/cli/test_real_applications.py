@@ -135,7 +135,10 @@ def test_one_row_of_a_200_row_csv(hooked):
     hooked.write("prompts/cases.csv", f"\ufeffName;Ticket;Expected\r\n{rows};;\r\n")
     grader = {"type": "text", "regex": ["^{{expected}}$"]}
     hooked.suite(
-        runs=1, scenarios=[{"dataset": "cases.csv", "prompt": "{{ticket}}", "grader": grader}]
+        runs=1,
+        scenarios=[
+            {"dataset": "cases.csv", "each": True, "prompt": "{{ticket}}", "grader": grader}
+        ],
     )
     hooked.save()
     hooked.edit("BREAK case137")

@@ -130,7 +130,7 @@ def test_no_artifact_is_a_failure_under_a_gate(hooked):
 def test_a_script_that_runs_the_models_words_fails_them(folder):
     folder.write("prompts/check", 'eval "$(cat "$PROMPTDIFF_OUTPUT_FILE")"')
     result = evaluate(folder, **graded_by("sh check", inputs="check"))
-    assert not result.errors and not result.scenarios[0].proposed.passes
+    assert result.nothing_passed and not result.scenarios[0].proposed.unscored
 
 
 def test_a_program_that_the_agents_own_script_lacks_is_a_failure(grade, tmp_path):

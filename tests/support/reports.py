@@ -174,7 +174,13 @@ def report_saying(text):
 def situations():
     """A report for each way that an evaluation can end, by name."""
     override = Override(by="Test User", reason="accepted", names=("refund",))
-    plan = Plan(calls_needed=40, calls_cached=10, estimated_cost_usd=0.04, calls_at_most=40)
+    plan = Plan(
+        calls_needed=40,
+        calls_cached=10,
+        estimated_cost_usd=0.04,
+        calls_at_most=40,
+        cost_at_most_usd=0.04,
+    )
     counts_only = regressed(
         baseline=arm(19, 20, outputs=[]), proposed=arm(7, 20, outputs=[]), input=""
     )

@@ -45,7 +45,9 @@ REWRITES = {
         for name in REWRITES
     ],
 )
-def test_passing_edits_push_for_free_after_history_is_rewritten(project, remote, edits, rewrite):
+def test_passing_edits_push_on_their_samples_after_history_is_rewritten(
+    project, remote, edits, rewrite
+):
     project.git("switch", "-qc", "feature")
     for number in range(edits):
         project.edit(f"Rule {number}.")
@@ -55,7 +57,8 @@ def test_passing_edits_push_for_free_after_history_is_rewritten(project, remote,
     project.calls()
     REWRITES[rewrite](project)
     project.git("push", "origin", "HEAD:refs/heads/feature")
-    assert project.calls() == 0
+    # Two edits together are a new comparison, which draws its own handful of baseline samples.
+    assert project.calls() == {1: 0, 2: 10}[edits]
 
     project.promptdiff("daemon", "stop")
     fresh = project.clone(remote, "fresh", "-b", "feature", hooks=False)
@@ -244,7 +247,8 @@ def test_tags_new_branches_and_deletions(project, remote):
     project.git("tag", "-a", "v1", "-m", "One")
     project.git("push", "origin", "v1", code=1)
     project.git("push", "--no-verify", "origin", "HEAD:refs/heads/sneaked")
-    project.git("push", "origin", "v1", "HEAD:refs/heads/copy")
+    project.git("push", "origin", "v1", code=1)
+    project.git("push", "origin", "HEAD:refs/heads/copy")
     project.git("push", "origin", ":copy")
     project.git("push", "origin", "main", code=1)
 

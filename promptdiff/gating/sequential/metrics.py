@@ -144,7 +144,10 @@ class Metrics:
             return found
         allowance = rule.allowance(reading.before)
         past = exceeds(rule.regression(reading.before, reading.after), allowance)
-        failed = proven or (name == TASK_SUCCESS and regressed and past)
+        # A regression ends the evaluation before the shares that it drags down are confirmed.
+        clearly = reading.interval is not None and -reading.interval.high > allowance + rule.noise
+        dragged = past and (name == TASK_SUCCESS or (clearly and name not in (COST, LATENCY)))
+        failed = proven or (regressed and dragged)
         note = "the gate is strict, so noise is no excuse" if failed and self._design.strict else ""
         if name == COST and self._cost and self._cost.measure == TOKENS:
             tokens = self._cost.reading(left_out)

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from tests.support.endpoint import Answer
-from tests.support.project import PROMPT, obedient, scenario
+from tests.support.project import PROMPT, SUITE, obedient, scenario
 
 RECORD = "prompts/tone.md.calibration.json"
 
@@ -40,6 +40,8 @@ def use_judge(project, name, **keys):
         "baseUrl": url,
     }
     project.suite(scenarios=[scenario("refund", grader=grader | keys)])
+    project.git("add", SUITE)
+    project.git("commit", "--no-verify", "-m", "Choose a judge")
 
 
 def calibrate_as_told(project, why):

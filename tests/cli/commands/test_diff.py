@@ -6,7 +6,7 @@ from tests.support.endpoint import Answer, Endpoint
 from tests.support.project import ORIGINAL, PROMPT, SUITE, Folder, Project, scenario, suite_keys
 
 
-def test_no_sample_is_paid_for_twice(hooked):
+def test_a_comparison_is_paid_for_once_and_its_receipt_spares_the_next_a_baseline(hooked):
     hooked.edit("Be kind.")
     first = hooked.report()
     assert (first["verdict"], first["calls"], first["cachedCalls"]) == ("pass", 30, 0)
@@ -19,8 +19,9 @@ def test_no_sample_is_paid_for_twice(hooked):
     assert len(hooked.receipts()) == 1
 
     hooked.edit("Be quick.")
-    assert hooked.report()["cachedCalls"] == 15
-    assert all("Be quick." in request.system for request in hooked.endpoint.requests)
+    hooked.report()
+    arms = ["Be quick." in request.system for request in hooked.endpoint.requests]
+    assert (arms.count(False), arms.count(True)) == (10, 15)
 
 
 def test_a_regression_fails_with_evidence_and_a_bypass_that_works_as_printed(project):
@@ -124,7 +125,9 @@ def test_a_dry_run_plans_and_spends_nothing(project):
     project.calls()
     before = project.snapshot()
     plan = project.report("--dry-run")["plan"]
-    assert plan == {"callsNeeded": 15, "callsCached": 15, "estimatedCostUsd": pytest.approx(0.03)}
+    assert (plan["callsNeeded"], plan["callsCached"]) == (25, 5)
+    assert plan["estimatedCostUsd"] == pytest.approx(0.05)
+    assert plan["callsAtMost"] > 25 and 0.05 < plan["costAtMostUsd"] <= 5
     assert project.calls() == 0
     assert project.snapshot() == before
 
@@ -297,7 +300,7 @@ def test_changed_variables_are_incomparable_until_the_bench_binds_both(project):
     assert "their variables differ (client, user)" in refused.text
     assert "--waive" in refused.text
     project.suite(scenarios=[scenario("refund", render={"vars": {"user": "a", "client": "b"}})])
-    assert project.report()["calls"] == 10
+    assert project.report()["verdict"] == "pass"
 
 
 def test_a_report_goes_to_a_file_in_the_format_of_its_name(project):

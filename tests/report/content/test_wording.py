@@ -1,8 +1,8 @@
 import pytest
 
-from promptdiff.contracts.result import ArmLabel, Output, Override, Plan
+from promptdiff.contracts.result import ArmLabel, Output, Override, Plan, ProductionLoss
 from promptdiff.report.content import wording
-from tests.support.reports import arm, metric, metrics, regressed, result, scenario, situations
+from tests.support.reports import arm, metric, regressed, result, scenario, situations
 
 
 @pytest.mark.parametrize(
@@ -68,9 +68,10 @@ CUT = Output(text="", passed=False, runs=[1, 2], truncated="max_tokens")
     ("suite", "label", "text"),
     [
         (
-            result([scenario("a", 5, 5)], metrics=metrics()),
-            "Not ruled out",
-            "task_success down by as much as 0.04",
+            result(production_got_worse=[ProductionLoss(names=("a",), was=1, now=0.4)]),
+            wording.PRODUCTION_GOT_WORSE,
+            "the old prompt used to pass 100% of a, and now passes 40%. "
+            "This edit is not the cause: the model or its provider has probably changed.",
         ),
         (
             result([scenario("a", 2, 0, 2, proposed=arm(0, 2, outputs=[CUT]))]),
@@ -112,4 +113,7 @@ def test_runs_are_listed_as_ranges(runs, text):
     ],
 )
 def test_a_plan_gives_a_cost_only_when_it_knows_one(needed, cost, text):
-    assert wording.plan(Plan(calls_needed=needed, calls_cached=5, estimated_cost_usd=cost)) == text
+    least = {"calls_needed": needed, "calls_cached": 5, "estimated_cost_usd": cost}
+    assert wording.plan(Plan(**least, calls_at_most=needed, cost_at_most_usd=cost)) == text
+    most = wording.plan(Plan(**least, calls_at_most=3000, cost_at_most_usd=5))
+    assert most.startswith(f"{text}; at most 3,000 calls and $5")

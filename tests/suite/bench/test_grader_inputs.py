@@ -55,7 +55,7 @@ def test_a_file_of_the_same_name_that_the_sandbox_will_have_is_not_refused(folde
 
 def test_an_edit_to_an_input_moves_the_bench_and_grades_the_same_replies_again(folder):
     benches = set()
-    for script, passes in ((CHECK, True), ("exit 1", False)):
+    for script, passes in (("exit 1", False), (CHECK, True)):
         folder.calls()
         folder.write("prompts/check.sh", script)
         result = evaluate(folder, runs=1, **graded_by("sh check.sh", inputs="check.sh"))

@@ -14,6 +14,7 @@ PARTS = {"arm", "bench", "transport"}
 JUDGE = {"type": "judge", "rubric": "triage.md", "model": "judge", "runner": "openai"}
 # Values for the keys whose type does not say what a valid one is.
 VALUES = {
+    "groupBy": "a",
     **dict.fromkeys(["agent", "template", "promptFile", "rubric"], "other.md"),
     **{key: ["other.md"] for key in ("skills", "baselineSkills", "proposedSkills", "proposed")},
     "baseline": ["other.md"],
@@ -91,9 +92,10 @@ def cases():
             changed = lone | NEEDS.get(name, {}) | {name: another_value(name, kind)}
             yield pytest.param(lone, changed, part, id=name)
     for name, kind, part in keys_of(ScenarioKeys, "bench"):
-        own = scenario("a") | NEEDS.get(name, {}) | {name: another_value(name, kind)}
+        plain = scenario("a", dataset="rows.csv") if name in ("each", "groupBy") else scenario("a")
+        own = plain | NEEDS.get(name, {}) | {name: another_value(name, kind)}
         yield pytest.param(
-            {"scenarios": [scenario("a")]}, {"scenarios": [own]}, part, id=f"scenario.{name}"
+            {"scenarios": [plain]}, {"scenarios": [own]}, part, id=f"scenario.{name}"
         )
     for name, kind, part in keys_of(JudgeKeys, "bench"):
         before, after = JUDGE, JUDGE | {name: another_value(name, kind)}
