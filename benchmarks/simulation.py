@@ -2,14 +2,14 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from statistics import NormalDist
 
 from promptdiff.gating.evidence import Case, Design, History, Observation, Series
 from promptdiff.gating.findings import Conclusion
-from promptdiff.gating.policy import SUITE_POLICY
+from promptdiff.gating.policy import SUITE_POLICY, GatePolicy
 from promptdiff.gating.sequential.experiment import Experiment
 
 # Every scenario has a JSON grader and a judge. These shares of its failures upset them.
@@ -49,6 +49,31 @@ class Prompt:
 
 
 @dataclass
+class ScoredPrompt(Prompt):
+    """Its `rates` are each row's score under a grader with `metric: quality`."""
+
+    noise: float = 0.0
+
+    def call(self, case: int, batch: str, rng: random.Random) -> Observation:
+        score = min(max(rng.gauss(self.rates[case], self.noise), 0.0), 1.0)
+        return super().call(case, batch, rng)._replace(passed=True, scores={"quality": score})
+
+
+@dataclass
+class PreferredPrompt(Prompt):
+    """`picks` gives a row's: 0 for the old output, 0.5 for a tie and 1 for the new."""
+
+    picks: Callable[[int], float] | None = None  # None for the old prompt
+
+    def call(self, case: int, batch: str, rng: random.Random) -> Observation:
+        seen = super().call(case, batch, rng)._replace(passed=True, scores={})
+        if self.picks is None:
+            return seen
+        pick = self.picks(case)
+        return seen._replace(scores={"preference": pick}, rival_scores={"preference": 1 - pick})
+
+
+@dataclass
 class Trial:
     conclusion: Conclusion
     calls: int
@@ -77,12 +102,17 @@ def rows(size: int, rng: random.Random, groups: Sequence[str] = ()) -> list[Case
 
 
 def evaluate(
-    cases: Sequence[Case], old: Prompt, new: Prompt, rng: random.Random, suites: int = 1
+    cases: Sequence[Case],
+    old: Prompt,
+    new: Prompt,
+    rng: random.Random,
+    suites: int = 1,
+    policy: GatePolicy = SUITE_POLICY,
 ) -> Trial:
     """Also leaves in the prompts what a real evaluation leaves in the cache and in a receipt."""
     design = Design(
         [case._replace(history=old.history.get(case.name, History())) for case in cases],
-        SUITE_POLICY,
+        policy,
         suites=suites,
         failed_before=frozenset(old.failed_edits),
     )

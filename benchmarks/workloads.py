@@ -9,7 +9,20 @@ from itertools import permutations
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.simulation import Prompt, Traffic, Trial, evaluate, named, reworded, rows
+from benchmarks.simulation import (
+    PreferredPrompt,
+    Prompt,
+    ScoredPrompt,
+    Traffic,
+    Trial,
+    evaluate,
+    named,
+    reworded,
+    rows,
+)
+from promptdiff.contracts.checks import Check, PairwiseCheck, PythonCheck
+from promptdiff.suite.bench.policy import policy_for
+from promptdiff.suite.format.keys import Gate
 
 REFERENCE = (1, 1, 1, 0.98, 0.95, 0.95, 0.9, 0.9, 0.8, 0.6)
 ROUTING = json.loads((Path(__file__).parent / "data/routing-rates.json").read_text())
@@ -167,6 +180,41 @@ def group_collapses(rng: Dice) -> Trial:
     return on_rows(before, after, rng, groups=[f"group {row // 20}" for row in range(160)])
 
 
+def graded_by(check: Check, old: Prompt, new: Prompt, rng: Dice) -> Trial:
+    cases = [row._replace(only_scores=check.only_scores) for row in rows(len(old.rates), rng)]
+    if rng.random() < 0.5:
+        old.cache = {row: [old.call(row, "earlier", rng)] for row in range(len(cases))}
+    return evaluate(cases, old, new, rng, policy=policy_for(Gate(), [check], [check]))
+
+
+def scores(loss: float, noise: float = 0.0) -> Edit:
+    """Rows score about .7. Each wording moves each by N(0, .1), and each run by N(0, `noise`)."""
+
+    def edit(rng: Dice) -> Trial:
+        levels = [rng.uniform(0.55, 0.85) for _ in range(200)]
+        old, new = (
+            ScoredPrompt([rng.gauss(level - drop, 0.1) for level in levels], noise=noise)
+            for drop in (0, loss)
+        )
+        return graded_by(PythonCheck("f.py#f", metric="quality"), old, new, rng)
+
+    return edit
+
+
+def preferences(old: int, new: int, *, size: int = 200, steady: bool = True) -> Edit:
+    """The percentages of rows where each output wins. If `steady`, a row's pick is for good."""
+
+    def edit(rng: Dice) -> Trial:
+        def pick(row: int) -> float:
+            return rng.choices((0, 1, 0.5), (old, new, 100 - old - new))[0]
+
+        proposed = PreferredPrompt([1] * size, picks=cache(pick) if steady else pick)
+        check = PairwiseCheck(None, "openai", "judge", metric="preference")
+        return graded_by(check, PreferredPrompt([1] * size), proposed, rng)
+
+    return edit
+
+
 def real_pairs(mode: str, least: float, most: float) -> list[tuple[list[float], list[float]]]:
     """The pairs of routing prompts whose loss lies between the two."""
     versions = [prompt[mode] for prompt in ROUTING["prompts"].values()]
@@ -201,6 +249,15 @@ WORKLOADS = (
     Workload("50 rows, 5 lost for good", lost_for_good(50, 5), None, 0.99),
     Workload("One of 8 groups collapses behind equal gains", group_collapses, None, 0.99),
     Workload("200 rows, the model got worse, harmless", model_changed_under_rows, 0.01),
+    Workload("200 rows, a score, neutral", scores(0), 0.015),
+    Workload("200 noisy rows, a score, neutral", scores(0, 0.1), 0.015),
+    Workload("200 rows, a score down .05", scores(0.05), None, 0.95),
+    Workload("200 noisy rows, a score down .05", scores(0.05, 0.1), None, 0.95),
+    Workload("200 rows, preferred 35% to 35%", preferences(35, 35), 0.015),
+    Workload("200 noisy rows, preferred 35% to 35%", preferences(35, 35, steady=False), 0.015),
+    Workload("200 rows, the old preferred 45% to 25%", preferences(45, 25), None, 0.75),
+    Workload("50 rows, preferred 35% to 35%", preferences(35, 35, size=50), 0.015),
+    Workload("50 rows, the old preferred 60% to 15%", preferences(60, 15, size=50)),
     Workload("Reference suite, harmless, cold", scenarios(history=False), 0.005, None, 140),
     Workload("Reference suite, harmless", scenarios(), 0.005, None, 90),
     Workload("The same, each rate shifted at random", neutral_rewording),

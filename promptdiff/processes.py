@@ -8,10 +8,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 GRACE_S = 2.0
 _PIPE_BYTES = 1 << 16
@@ -48,8 +48,7 @@ async def run_process(
     Raises TimeoutError at the deadline, OSError if the program cannot start, and whatever a
     sink raises. GIT_* variables are withheld: in a hook they point at the user's repository.
     """
-    mark = f"PROMPTDIFF_PROCESS_{secrets.token_hex(8)}"
-    inherited = {name: value for name, value in environment.items() if not name.startswith("GIT_")}
+    mark, inherited = _marked(environment)
     with tempfile.TemporaryFile() as source:
         source.write(stdin)
         source.seek(0)
@@ -57,7 +56,7 @@ async def run_process(
         process = subprocess.Popen(
             command,
             cwd=cwd,
-            env={**inherited, mark: "1"},
+            env=inherited,
             stdin=source,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if stderr else subprocess.STDOUT,
@@ -83,6 +82,41 @@ async def run_process(
     if timed_out:
         raise TimeoutError
     return process.returncode
+
+
+@contextmanager
+def running(
+    command: Sequence[str],
+    *,
+    cwd: Path,
+    environment: Mapping[str, str],
+    output: IO[bytes],
+    descriptor: int,
+) -> Iterator[None]:
+    """Keeps a program, which inherits `descriptor`, until the block ends. Raises OSError."""
+    mark, inherited = _marked(environment)
+    with subprocess.Popen(
+        command,
+        cwd=cwd,
+        env=inherited,
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=output,
+        pass_fds=[descriptor],
+        start_new_session=True,
+    ) as process:
+        family = _Family(process.pid, mark)
+        try:
+            yield
+        finally:
+            family.kill()
+
+
+def _marked(environment: Mapping[str, str]) -> tuple[str, dict[str, str]]:
+    """A variable by which a program's descendants are found, and an environment that has it."""
+    mark = f"PROMPTDIFF_PROCESS_{secrets.token_hex(8)}"
+    inherited = {name: value for name, value in environment.items() if not name.startswith("GIT_")}
+    return mark, {**inherited, mark: "1"}
 
 
 def _is_running(process: subprocess.Popen[bytes]) -> bool:

@@ -29,7 +29,8 @@ def _suite_files(suite: TrackedSuite | None) -> list[str]:
 
 def _run_by_tests(suite: TrackedSuite) -> list[str]:
     seeds = [scenario.seed.path for scenario in suite.bench.scenarios if scenario.seed]
-    return [*seeds, *(each.content.path for each in suite.bench.grader_inputs)]
+    judging = [path for judge in suite.bench.judges for path in judge.files]
+    return [*seeds, *judging, *(each.content.path for each in suite.bench.grader_inputs)]
 
 
 def _run_by(arm: Arm | None) -> list[str]:

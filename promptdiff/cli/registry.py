@@ -35,7 +35,7 @@ COMMANDS = {
     "run": Command("run", "Make one call (needs no git)"),
     "compare": Command("compare", "Compare the two arms of a suite file (needs no git)"),
     "measure": Command("measure", "Measure one arm's pass rates (needs no git)"),
-    "calibrate": Command("calibrate", "Test a judge against labelled examples"),
+    "calibrate": Command("calibrate", "Test the suites' judges against labelled examples"),
     "schema": Command("schema", "Print the JSON Schema of a suite file"),
     "completion": Command("completion", "Print a shell completion script"),
     "help": Command("help", "Show this help, or a command's"),

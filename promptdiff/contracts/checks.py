@@ -24,15 +24,30 @@ class ModelCheck(Protocol):
     def headers_id(self) -> str: ...
 
 
-class BaseCheck(Struct, frozen=True, omit_defaults=True):
+class BaseCheck(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Fields are part of digests and cache keys, so a new one needs a default meaning "as before".
 
     The rest tells the engine what the grader needs, so that it knows none by type.
     """
 
-    scores: ClassVar[tuple[str, ...]] = ()  # the metrics that its grades give a score for
     runs_in_sandbox: ClassVar[bool] = False  # it gets the sample's sandbox, and grades are cached
+    runs_code: ClassVar[bool] = False  # the user's, outside the sandbox; grades are cached
     reads_skills: ClassVar[bool] = False  # it needs a runner that reports the skills it used
+    compares: ClassVar[bool] = False  # it grades a new sample against an old one
+    embeds: ClassVar[bool] = False  # its model gives one answer for one text, so that is shared
+
+    metric: str | None = None
+    min_score: float | None = None
+
+    @property
+    def scores(self) -> tuple[str, ...]:
+        """The metrics that its grades give a score for."""
+        return (self.metric,) if self.metric else ()
+
+    @property
+    def only_scores(self) -> bool:
+        """Whether it is known to fail no answer, so that only its metric can block an edit."""
+        return self.min_score == 0
 
     def asks_model(self) -> ModelCheck | None:
         return None
@@ -46,15 +61,18 @@ class TextCheck(BaseCheck, frozen=True, tag="text"):
     ignore_case: bool = False
     # A dataset row. Its values fill {{column}} in the fields above, and stay text there.
     row: dict[str, str] = {}
+    any_of: tuple[str, ...] = ()
 
 
 class JsonCheck(BaseCheck, frozen=True, tag="json"):
-    scores = ("schema_validity",)
-
     assertions: tuple[str, ...] = ()
     schema: Any = None
     strict: bool = False
     row: dict[str, str] = {}
+
+    @property
+    def scores(self) -> tuple[str, ...]:
+        return ("schema_validity", *super().scores)
 
 
 class ToolCheck(BaseCheck, frozen=True, tag="tool"):
@@ -82,19 +100,77 @@ class CommandCheck(BaseCheck, frozen=True, tag="command"):
     inputs: tuple[Mount, ...] = ()  # laid into `cwd` before the command runs
 
 
-class JudgeCheck(BaseCheck, frozen=True, tag="judge"):
-    scores = ("judge_score",)
+class PythonCheck(BaseCheck, frozen=True, tag="python"):
+    runs_code = True
 
-    rubric: str
+    function: str  # FILE#NAME, with the file's path among the inputs
+    inputs: tuple[Mount, ...] = ()  # that file too
+    timeout_ms: int = 30_000
+
+
+class JudgeCheck(BaseCheck, frozen=True, tag="judge"):
+    rubric: str | None  # None for the built-in one
     runner: str
     model: str
     base_url: str | None = None
     api: str | None = None
     params: dict[str, Any] = {}
     headers_id: str = ""  # a hash of the headers that have literal values
+    criteria: str | None = None
+    reference: str | None = None
+    context: str | None = None
+    scale: int | None = None
+    fixtures_id: str = ""  # a hash of the user's own fixtures
+    row: dict[str, str] = {}  # only the cells that it names
+
+    @property
+    def scores(self) -> tuple[str, ...]:
+        return (self.metric or "judge_score",)
+
+    @property
+    def only_scores(self) -> bool:
+        return bool(self.scale and self.metric and not self.min_score) or super().only_scores
 
     def asks_model(self) -> ModelCheck:
         return self
 
 
-Check = TextCheck | JsonCheck | ToolCheck | SkillCheck | CommandCheck | JudgeCheck
+class PairwiseCheck(JudgeCheck, frozen=True, tag="pairwise"):
+    compares = True
+
+    @property
+    def only_scores(self) -> bool:
+        return True
+
+
+class SimilarCheck(BaseCheck, frozen=True, tag="similar"):
+    embeds = True
+
+    reference: tuple[str, ...]  # the nearest counts
+    model: str
+    runner: str = "openai"
+    base_url: str | None = None
+    api: str | None = "embeddings"
+    params: dict[str, Any] = {}
+    headers_id: str = ""
+    row: dict[str, str] = {}
+
+    @property
+    def only_scores(self) -> bool:
+        return not self.min_score
+
+    def asks_model(self) -> ModelCheck:
+        return self
+
+
+Check = (
+    TextCheck
+    | JsonCheck
+    | ToolCheck
+    | SkillCheck
+    | CommandCheck
+    | PythonCheck
+    | JudgeCheck
+    | PairwiseCheck
+    | SimilarCheck
+)

@@ -27,6 +27,7 @@ class Scenario(Struct, frozen=True, kw_only=True):
     baseline: Request | None = None
     proposed: Request
     variables: dict[str, Any] = {}  # its bindings and its dataset row, for graders
+    judge_names: tuple[str, ...] = ()  # by check, for failures to name one of several judges
     must_finish: bool = False  # a run that hits the turn cap fails, whatever it wrote
     # The gate reads the rest. Without a gate, a row is a scenario like any other.
     dataset: str | None = None  # the name that a row is judged under, along with the others
@@ -71,6 +72,7 @@ class Transport(Struct, frozen=True, kw_only=True):
     pricing: dict[str, Price] | None = None
     sandbox_root: str | None = None
     keep_sandbox: bool = False
+    suite_folder: str | None = None  # where the search for the project's Python starts
 
 
 class Job(Struct, frozen=True, kw_only=True):

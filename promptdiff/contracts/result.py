@@ -23,6 +23,7 @@ class Output(Struct, kw_only=True, rename="camel", omit_defaults=True):
     tool_calls: tuple[str, ...] = ()  # each as name(arguments)
     truncated: str | None = None
     sandbox: str | None = None  # if it was kept
+    notes: tuple[str, ...] = ()  # scores and preferences, with their reasons
 
 
 class ArmResult(Struct, kw_only=True, rename="camel"):
@@ -35,6 +36,7 @@ class ArmResult(Struct, kw_only=True, rename="camel"):
     judge_invalid: int = 0
     mean_latency_ms: float = 0.0
     mean_turns: float = 0.0
+    scores: dict[str, float] = {}  # the mean of each, by metric
     outputs: list[Output] = []  # empty when the result comes from a receipt alone
 
     @property
@@ -70,6 +72,7 @@ class ScenarioResult(Struct, kw_only=True, rename="camel"):
     input: str = ""  # the last user message
     history: tuple[float, float] | None = None  # the passes and runs that the next edit expects
     dataset: DatasetResult | None = None
+    graded: bool = True  # False if it has no grader, so that its passes mean nothing
 
 
 class MetricResult(Struct, kw_only=True, rename="camel"):
@@ -190,6 +193,7 @@ class HistoryEntry(Struct, kw_only=True, rename="camel"):
     waiver: Override | None = None
     prompt_changed: bool = True
     bench_changes: list[str] = []  # how it weakened the tests
+    metrics: dict[str, float] = {}  # those that the suite's graders name
 
 
 def report_of(results: list[Result]) -> Report:

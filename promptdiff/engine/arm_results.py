@@ -1,6 +1,6 @@
 """Counts up what an evaluation has drawn. The rules add the verdicts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 
 from promptdiff.contracts.job import Job
@@ -15,6 +15,7 @@ from promptdiff.contracts.result import (
 )
 from promptdiff.engine.sampling.scoring import Scorer
 from promptdiff.engine.sampling.series import Outcome, SampleSeries, SeriesTable
+from promptdiff.gating.evidence import Observation
 
 
 def tally(job: Job, table: SeriesTable, scorer: Scorer) -> Result:
@@ -24,7 +25,10 @@ def tally(job: Job, table: SeriesTable, scorer: Scorer) -> Result:
     def entry(name: str, numbers: Sequence[int]) -> ScenarioResult:
         def arm(proposed: bool) -> ArmResult:
             drawn = [each for number in numbers for each in table.drawn(number, proposed=proposed)]
-            return _arm(drawn, with_outputs=is_one)
+            new = [each for number in numbers for each in table.drawn(number, proposed=True)]
+            found = _arm(drawn, with_outputs=is_one)
+            found.scores |= {} if proposed else _means(o.rival_scores for o in _seen(new))
+            return found
 
         first = job.scenarios[numbers[0]]
         is_one = name != first.dataset
@@ -34,6 +38,7 @@ def tally(job: Job, table: SeriesTable, scorer: Scorer) -> Result:
             baseline=arm(False) if compared else None,
             proposed=arm(True),
             min_pass_rate=first.min_pass_rate,
+            graded=bool(first.checks),
             input=scorer.clipped(last_user_text(first.proposed.messages)) if is_one else "",
         )
 
@@ -72,6 +77,19 @@ def _label(job: Job, table: SeriesTable, *, proposed: bool) -> ArmLabel:
     )
 
 
+def _seen(drawn: list[SampleSeries]) -> Iterator[Observation]:
+    for series in drawn:
+        yield from (each.observation for at, each in series.scored.items() if at < series.wanted)
+
+
+def _means(samples: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    values: dict[str, list[float]] = {}
+    for scores in samples:
+        for name, score in scores.items():
+            values.setdefault(name, []).append(score)
+    return {name: fmean(each) for name, each in values.items()}
+
+
 def _arm(drawn: list[SampleSeries], *, with_outputs: bool) -> ArmResult:
     slots = [series.scored.get(position) for series in drawn for position in range(series.wanted)]
     samples = list(filter(None, slots))
@@ -89,6 +107,7 @@ def _arm(drawn: list[SampleSeries], *, with_outputs: bool) -> ArmResult:
         judge_invalid=sum(scored.judge_invalid for scored in samples),
         mean_latency_ms=fmean([e.latency_ms for e in seen if e.latency_ms is not None] or [0]),
         mean_turns=fmean([scored.turns for scored in samples] or [0]),
+        scores=_means(each.scores for each in seen),
         outputs=[
             Output(passed=not outcome.failures, runs=numbers, **outcome._asdict())
             for outcome, numbers in runs.items()

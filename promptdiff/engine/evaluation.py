@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections import Counter
+from collections import Counter, defaultdict
+from contextlib import aclosing
 
 from promptdiff.cache import DAY_S
 from promptdiff.contracts.order import Order, Progress
@@ -14,7 +15,7 @@ from promptdiff.engine.calls.cancellation import Cancellation, Cancelled
 from promptdiff.engine.calls.resources import Resources
 from promptdiff.engine.dry_run import plan_of
 from promptdiff.engine.preflight import ClearedJob
-from promptdiff.engine.rounds import Rounds
+from promptdiff.engine.rounds import Rounds, Slot
 from promptdiff.engine.rules import Rules, rules_for
 from promptdiff.engine.sampling.cache_keys import key_of
 from promptdiff.engine.sampling.model_drift import Drift
@@ -61,6 +62,7 @@ class Evaluation:
         self._first_to_err: dict[str, str] = {}
         self._warnings = dict.fromkeys(cleared.warnings)
         self._notes: list[str] = []
+        self._turns: dict[Slot, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def plan(self) -> Result:
         result = self._result(None)
@@ -82,7 +84,7 @@ class Evaluation:
 
     async def run(self) -> Result:
         retest = self._begin_retest() if self._job.retest else None
-        async with asyncio.TaskGroup() as workers:
+        async with aclosing(self._sampler.python_workers), asyncio.TaskGroup() as workers:
             rounds = Rounds(self._table, self._try_scoring, workers, self._width(), self._progress)
             rules = await self._draw_rounds(rounds)
             await rounds.finish()
@@ -115,6 +117,17 @@ class Evaluation:
         return self._order.concurrency or self._job.transport.concurrency or sum(limits.values())
 
     async def _try_scoring(self, series: SampleSeries, index: int) -> None:
+        if not self._table.is_pairwise(series.scenario):
+            return await self._score_or_note(series, index)
+        if series.rival:
+            await self._try_scoring(series.rival, index)
+            if index not in series.rival.scored:
+                return None
+        # A round and a new sample may both ask for an old one, which must be drawn only once.
+        async with self._turns[series, index]:
+            return None if index in series.scored else await self._score_or_note(series, index)
+
+    async def _score_or_note(self, series: SampleSeries, index: int) -> None:
         try:
             self.cancellation.check()
             await self._score(series, index)
@@ -136,6 +149,8 @@ class Evaluation:
     async def _score(self, series: SampleSeries, index: int) -> None:
         graded = await self._sampler.graded(series, index)
         sample = graded.sample
+        if self._table.is_pairwise(series.scenario) and not series.rival:
+            series.kept[index] = sample
         series.scored[index] = scored = self._scorer.score(series, graded)
         self._drift.see(series.route, sample.batch, sample.drawn_at, reported_model(sample))
         self._progress.cached += scored.cached
@@ -154,6 +169,9 @@ class Evaluation:
                 for index, scored in series.scored.items()
                 if not self._drift.outdated(series.route, scored.observation.batch, scored.model)
             }
+        for series in self._table.every_series():
+            if rival := series.rival:
+                series.scored = {n: each for n, each in series.scored.items() if n in rival.scored}
 
     def _name(self, series: SampleSeries) -> str:
         return self._job.scenarios[series.scenario].name

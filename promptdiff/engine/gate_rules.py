@@ -35,6 +35,7 @@ class GateRules:
                 dataset=scenario.dataset,
                 group=scenario.group,
                 content=scenario.content,
+                only_scores=all(check.only_scores for check in scenario.checks),
             )
             for number, scenario in enumerate(job.scenarios)
         ]
@@ -152,6 +153,8 @@ class GateRules:
         gated = [number for number, case in enumerate(cases) if case.kind != "compare"]
         reached = [number for number in gated if not cases[number].same_request] or gated
         if not reached:
+            if not any(scenario.checks for scenario in self._job.scenarios):
+                return "Nothing is gated: no scenario has a `grader`. Give one a grader."
             return (
                 "Nothing is gated: every scenario is of kind compare. Make one a regression test."
             )
@@ -170,6 +173,9 @@ class GateRules:
             ):
                 for _, scored in sorted(series.scored.items(), key=lambda each: each[0]):
                     failures, detail = scored.outcome.failures, scored.outcome.detail.strip()
+                    if self._table.is_pairwise(case) and not (series.rival or failures):
+                        continue  # it is judged with the new sample
+                    failures = failures or tuple(filter(None, [scored.says_nothing]))
                     said = f"\n  {detail.splitlines()[-1]}" if detail else ""
                     name = self._job.scenarios[case].name
                     yield f'The first failure, in "{name}": {failures[0]}{said}' if failures else ""

@@ -39,7 +39,8 @@ class Rounds:
         missing = self._start(draws)
         for case, series, total in draws:
             held = self._table.get(case, series)
-            held.wanted = max(held.wanted, total)
+            for each in filter(None, (held, held.rival)):
+                each.wanted = max(each.wanted, total)
         self._awaited = self._started.intersection(missing)
         self._arrived.clear()
         pause, seen = LOOK_AHEAD_EVERY_S, len(self._awaited)

@@ -1,9 +1,10 @@
 """The three ways to decide: by the gate, by `compare`'s literal rules, or not at all."""
 
+from statistics import fmean
 from typing import Protocol
 
 from promptdiff.contracts.job import Job
-from promptdiff.contracts.result import Result, ScenarioResult
+from promptdiff.contracts.result import MetricResult, Result, ScenarioResult
 from promptdiff.engine.sampling.series import SeriesTable
 from promptdiff.gating.evidence import Draw, Series
 from promptdiff.gating.findings import ScenarioStatus
@@ -62,10 +63,27 @@ class LiteralRules:
     def conclude(self, result: Result) -> None:
         for scenario, found in zip(self._job.scenarios, result.scenarios, strict=True):
             _judge_literally(found, identical=scenario.baseline == scenario.proposed)
+        self._report_scores(result)
         failed = any(found.verdict == "fail" for found in result.scenarios)
         result.verdict = (
             "measured" if self._job.rules == "measure" else "fail" if failed else "pass"
         )
+
+    def _report_scores(self, result: Result) -> None:
+        named = (check.metric for each in self._job.scenarios for check in each.checks)
+        for name in filter(None, dict.fromkeys(named)):
+            olds = [each.baseline for each in result.scenarios if each.baseline]
+            before, after = (
+                [arm.scores[name] for arm in arms if name in arm.scores]
+                for arms in (olds, [each.proposed for each in result.scenarios])
+            )
+            if after:
+                result.metrics[name] = MetricResult(
+                    before=fmean(before) if before else None, after=fmean(after), verdict="pass"
+                )
+        if result.metrics and self._job.rules == "literal":
+            names = ", ".join(result.metrics)
+            result.warnings.append(f"Without --gate, a drop in {names} fails nothing.")
 
 
 def _judge_literally(found: ScenarioResult, *, identical: bool) -> None:

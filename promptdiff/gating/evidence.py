@@ -26,6 +26,8 @@ class Observation(NamedTuple):
     tokens: int = 0
     batch: str = ""  # samples of one batch were drawn in one evaluation, so under the same load
     reply_id: str = ""
+    # A preference is judged on a pair, so the new sample holds the old one's score as well.
+    rival_scores: Mapping[str, float] = {}
 
     def value(self, metric: str) -> float | None:
         if metric == TASK_SUCCESS:
@@ -58,6 +60,7 @@ class Case(NamedTuple):
     dataset: str | None = None  # a row is judged under this name, with the dataset's other rows
     group: str | None = None  # and under this one too
     content: str = ""  # a hash of it. Rows are drawn in this order
+    only_scores: bool = False  # its graders fail no answer, so its scores are what can fall
 
 
 class Design(NamedTuple):

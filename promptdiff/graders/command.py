@@ -1,11 +1,14 @@
 """The `command` grader."""
 
 import asyncio
+import json
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from promptdiff.contracts.checks import CommandCheck
 from promptdiff.contracts.reply import Reply
@@ -20,7 +23,9 @@ from promptdiff.graders.not_found import (
     missing_first_program,
 )
 from promptdiff.graders.protocol import Grade, GraderError, GradingContext
-from promptdiff.masking import in_environment, masked
+from promptdiff.graders.scores import grade_from
+from promptdiff.graders.user_code import described
+from promptdiff.masking import Secrets, in_environment, masked
 from promptdiff.processes import Tail, run_process
 
 NO_ARTIFACT = 77  # as in the npm tool
@@ -67,10 +72,16 @@ class CommandGrader:
         def failed(found: str, *, no_artifact: bool = False) -> Grade:
             detail = masked(tail.text(), secrets)[-_DETAIL_CHARACTERS:]
             failures = (f"{expected}, found {found}",)
-            return Grade(failures=failures, detail=detail, no_artifact=no_artifact, started=True)
+            return Grade(
+                failures=failures,
+                detail=detail,
+                no_artifact=no_artifact,
+                started=True,
+                fails_at_any_score=True,
+            )
 
         try:
-            code = await self._run(answer, cwd, context, tail)
+            code, written = await self._run(described(answer, reply, context), cwd, context, tail)
         except TimeoutError:
             return failed(f"it still running after {self._check.timeout_ms} ms (timeoutMs)")
         except OSError as error:
@@ -98,11 +109,14 @@ class CommandGrader:
             lacking = await missing_first_program(self._check.command, context.environment)
         if lacking:
             raise self._cannot_start(masked(lacking, secrets))
-        if passed:
-            return Grade()
-        if code == NO_ARTIFACT:
+        if code == NO_ARTIFACT and not passed:
             return failed(f"no artifact (exit {code})", no_artifact=True)
-        return failed(f"exit {code}" if code >= 0 else f"it ended by signal {-code}")
+        result = _result(written, command, secrets)
+        if passed:
+            return replace(result, started=True)
+        found = f"exit {code}" if code >= 0 else f"it ended by signal {-code}"
+        why = f": {result.reason}" if result.reason else ""
+        return replace(failed(found + why), score=result.score)
 
     async def check_ready(self, environment: Mapping[str, str]) -> None:
         """An agent's files are gone by the next try, so its run is lost if grading then breaks."""
@@ -118,26 +132,45 @@ class CommandGrader:
             "that has it."
         )
 
-    async def _run(self, answer: str, cwd: Path, context: GradingContext, tail: Tail) -> int:
+    async def _run(
+        self, sample: dict[str, Any], cwd: Path, context: GradingContext, tail: Tail
+    ) -> tuple[int, bytes]:
+        """The exit code, and what it wrote to the result file."""
         for mount in self._check.inputs:
             assert context.files
             await asyncio.to_thread(context.files.add, mount, cwd)
         # Outside the sandbox, where the agent can have planted nothing and `ls` won't see it.
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             output_file = Path(folder, "output.txt")
-            output_file.write_bytes(answer.encode(errors="replace"))
-            return await run_process(
+            output_file.write_bytes(sample["output"].encode(errors="replace"))
+            sample_file, result_file = Path(folder, "sample.json"), Path(folder, "result.json")
+            sample_file.write_text(json.dumps(sample))
+            code = await run_process(
                 ["/bin/sh", "-c", self._check.command],
                 cwd=cwd,
                 environment={
                     **context.environment,
                     **self._check.variables,
                     "PROMPTDIFF_OUTPUT_FILE": str(output_file),
+                    "PROMPTDIFF_SAMPLE_FILE": str(sample_file),
+                    "PROMPTDIFF_RESULT_FILE": str(result_file),
                     "PROMPTDIFF_NO_ARTIFACT_EXIT_CODE": str(NO_ARTIFACT),
                 },
                 timeout_s=self._check.timeout_ms / 1000,
                 stdout=tail,
             )
+            return code, result_file.read_bytes() if result_file.is_file() else b""
+
+
+def _result(written: bytes, command: str, secrets: Secrets) -> Grade:
+    if not written.strip():
+        return Grade()
+    try:
+        result = json.loads(written)
+    except (ValueError, RecursionError):
+        shown = one_line(masked(written.decode(errors="replace"), secrets))
+        raise GraderError(f"{command} wrote a result that is not JSON: {shown}") from None
+    return grade_from(result, command, secrets)
 
 
 def is_trusted(stored: Grade) -> bool:

@@ -11,6 +11,7 @@ from promptdiff.graders.matching.quoting import quoted
 from promptdiff.graders.matching.reasoning import NO_ANSWER, answer_in
 from promptdiff.graders.matching.time_limit import paced
 from promptdiff.graders.protocol import Grade, GradingContext
+from promptdiff.graders.scores import share_met
 
 if TYPE_CHECKING:
     from promptdiff.graders.matching.json_schema import Schema
@@ -50,10 +51,12 @@ class JsonGrader:
 
     def _grade(self, value: Any) -> Grade:
         violations = self._schema.violations(value) if self._schema else []
-        failures = filter(None, (assertion.failure([value]) for assertion in self._assertions))
+        failures = [*filter(None, (assertion.failure([value]) for assertion in self._assertions))]
+        asked = len(self._assertions) + bool(self._schema)
         return Grade(
             failures=(*failures, *violations),
             scores={"schema_validity": 0 if violations else 1},
+            score=share_met([*failures, *violations[:1]], asked),
         )
 
 

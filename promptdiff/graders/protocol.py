@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from promptdiff.contracts.checks import PythonCheck
 from promptdiff.contracts.folders import Mount
 from promptdiff.contracts.reply import Reply
 from promptdiff.contracts.request import Message
@@ -21,6 +22,14 @@ class Grade(Struct, frozen=True, kw_only=True, omit_defaults=True):
     no_artifact: bool = False  # the command found nothing to grade
     # The command is known to have started. Early releases stored "not found" as a failure.
     started: bool = False
+    score: float | None = None  # from 0 to 1, if there is more to say than pass or fail
+    reason: str = ""  # for that score
+    is_bare_score: bool = False  # the grader said neither pass nor fail
+    fails_at_any_score: bool = False
+
+    @property
+    def value(self) -> float:
+        return float(self.passed) if self.score is None else self.score
 
     @property
     def passed(self) -> bool:
@@ -46,6 +55,11 @@ class SandboxFiles(Protocol):
         """Whether the file was laid into the sandbox, and not written since."""
 
 
+class Functions(Protocol):
+    async def call(self, check: PythonCheck, sample: dict[str, Any]) -> dict[str, Any]:
+        """Calls the check's function in a worker, and returns the worker's message."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class GradingContext:
     """What a grader may need besides the reply, which holds the output and the tool calls."""
@@ -53,6 +67,9 @@ class GradingContext:
     ask_model: AskModel  # retried, priced and cached like any call
     messages: Sequence[Message] = ()  # the scenario's input: the turns after the system prompt
     variables: Mapping[str, Any] = field(default_factory=dict)
+    name: str = ""  # tells a judge from the scenario's other judges
+    rival: Reply | None = None  # the old prompt's, if the check `compares`
+    functions: Functions | None = None
     sandbox: Path | None = None  # set if the check has `runs_in_sandbox`
     files: SandboxFiles | None = None  # the same
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)

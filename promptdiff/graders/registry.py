@@ -8,6 +8,9 @@ from promptdiff.contracts.checks import (
     CommandCheck,
     JsonCheck,
     JudgeCheck,
+    PairwiseCheck,
+    PythonCheck,
+    SimilarCheck,
     SkillCheck,
     TextCheck,
     ToolCheck,
@@ -15,7 +18,10 @@ from promptdiff.contracts.checks import (
 from promptdiff.graders.command import CommandGrader
 from promptdiff.graders.json import JsonGrader
 from promptdiff.graders.judge import JudgeGrader
+from promptdiff.graders.pairwise import PairwiseGrader
 from promptdiff.graders.protocol import Grader
+from promptdiff.graders.python.grader import PythonGrader
+from promptdiff.graders.similar import SimilarGrader
 from promptdiff.graders.skill import SkillGrader
 from promptdiff.graders.text import TextGrader
 from promptdiff.graders.tool import ToolGrader
@@ -26,7 +32,10 @@ GRADERS: dict[type[Check], Callable[[Any], Grader]] = {
     ToolCheck: ToolGrader,
     SkillCheck: SkillGrader,
     CommandCheck: CommandGrader,
+    PythonCheck: PythonGrader,
     JudgeCheck: JudgeGrader,
+    PairwiseCheck: PairwiseGrader,
+    SimilarCheck: SimilarGrader,
 }
 
 

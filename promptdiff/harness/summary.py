@@ -9,6 +9,7 @@ from promptdiff.report.text.terminal import Block, Page, join
 
 SIGNIFICANCE = 0.05
 GRADER_LINES = 10
+OUTPUTS, OUTPUT_LINES = 3, 12  # of one arm in one scenario
 FLIPS = 3  # of a dataset, each way
 
 
@@ -23,7 +24,10 @@ def render_summary(result: Result) -> str:
     return join(
         [
             [title],
-            *(_scenario(scenario, labels) for scenario in result.scenarios),
+            *(
+                _scenario(scenario, labels) + _outputs(page, scenario)
+                for scenario in result.scenarios
+            ),
             page.metrics(result),
             page.prose(sensitivity, "") if sensitivity else [],
             page.remarks(wording.remarks(result)) + page.prose(wording.spending(result), ""),
@@ -42,6 +46,8 @@ def _arm_labels(before: ArmLabel | None, after: ArmLabel | None) -> tuple[str, s
 def _scenario(scenario: ScenarioResult, labels: tuple[str, str]) -> Block:
     name, baseline = one_line(scenario.name), scenario.baseline
     column = max(columns.columns(one_line(label)) for label in labels)
+    if not scenario.graded:
+        return [f"  {name} (no grader)"]
     lines = [f"  {name} ({scenario.kind})" if baseline else f"  {name}"]
     for label, arm in zip(labels, (baseline, scenario.proposed), strict=True):
         if arm:
@@ -65,6 +71,25 @@ def _scenario(scenario: ScenarioResult, labels: tuple[str, str]) -> Block:
     if baseline:
         lines += _runs("baseline ", baseline)
     return lines + _runs("proposed " if baseline else "", scenario.proposed)
+
+
+def _outputs(page: Page, scenario: ScenarioResult) -> Block:
+    """For `measure`, and for a scenario with no grader."""
+    if scenario.graded and scenario.baseline:
+        return []
+    lines = []
+    for each in highlights.rows_of(scenario)[:OUTPUTS] or [scenario]:
+        lines += page.quote(each.input, "    > ", "", 2) if each.input else []
+        for side, arm in highlights.arms(each):
+            commonest = sorted(arm.outputs, key=lambda output: -len(output.runs))
+            for output in commonest[:OUTPUTS]:
+                lines.append(f"    {f'{side}, ' * bool(each.baseline)}{wording.runs(output)}:")
+                lines += page.quote(highlights.output_text(output), "      | ", "", OUTPUT_LINES)
+                notes = output.notes if each.graded else output.failures
+                lines += [f"      {one_line(note)}" for note in notes]
+            if rest := len(commonest[OUTPUTS:]):
+                lines.append(f"    … and {numbers.count(rest, 'more output')}, which --json lists")
+    return lines
 
 
 def _rate(arm: ArmResult) -> str:

@@ -18,7 +18,7 @@ def chosen_by_environment(change: Change) -> dict[str, str]:
     """A `baseUrl` is part of the digests. One that a variable gives is not, so receipts hold it."""
     arms = filter(None, (change.baseline, change.suite.arm))
     callers = [(arm.keys.runner, arm.base_url) for arm in arms]
-    callers += [(judge.keys.runner, judge.keys.base_url) for judge in change.tests.bench.judges]
+    callers += [(keys.runner, keys.base_url) for keys in change.tests.bench.callers]
     names = {RUNNERS[runner].url_variable or "" for runner, base_url in callers if not base_url}
     return {name: _fingerprint(url) for name in sorted(names) if (url := os.environ.get(name))}
 

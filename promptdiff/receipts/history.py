@@ -11,6 +11,7 @@ from promptdiff.git.objects import Objects
 from promptdiff.git.repository import split_paths
 from promptdiff.receipts.ledger import Ledger
 from promptdiff.receipts.receipt import Receipt
+from promptdiff.suite.bench.policy import METRICS
 
 
 class Step(NamedTuple):
@@ -102,4 +103,6 @@ def with_receipt(entry: HistoryEntry, receipt: Receipt | None) -> HistoryEntry:
         entry.bypass, entry.waiver = receipt.bypass, receipt.waiver
         after = {name: metric.after for name, metric in receipt.metrics.items()}
         entry.pass_rate, entry.cost_per_run = after.get("task_success"), after.get("cost_per_run")
+        named = ((name, value) for name, value in after.items() if name not in METRICS)
+        entry.metrics = {name: value for name, value in named if value is not None}
     return entry

@@ -7,7 +7,6 @@ import msgspec
 from msgspec.structs import replace
 
 from promptdiff.changes.matching import Change, Comparison
-from promptdiff.contracts.checks import JudgeCheck
 from promptdiff.contracts.result import Result
 from promptdiff.git.notes import NOTES_REF, Notes
 from promptdiff.git.objects import Objects, digest
@@ -22,7 +21,7 @@ from promptdiff.receipts.receipt import (
     parse_receipt,
     scenario_record,
 )
-from promptdiff.suite.bench.calibration import rubric_sha256
+from promptdiff.suite.bench.calibration import calibrated_text, rubric_sha256
 from promptdiff.suite.bench.names import labels
 
 
@@ -120,11 +119,9 @@ class Ledger:
             for each in result.scenarios
             if not (each.dataset and each.dataset.group_of) or each.verdict == "fail"
         ]
-        checks = (check for scenario in bench.scenarios for check in scenario.checks)
         judges = dict.fromkeys(
-            (check.runner, check.model, check.rubric)
-            for check in checks
-            if isinstance(check, JudgeCheck)
+            (judge.check.runner, judge.check.model, calibrated_text(judge.check))
+            for judge in bench.judges
         )
         assert result.verdict != "incomplete"
         return Receipt(

@@ -66,6 +66,7 @@ class ScenarioRecord(Record, kw_only=True):
     content: str | None = None  # a hash of its input and graders, by which `history` is found
     history: tuple[float, float] | None = None
     dataset: DatasetRecord | None = None
+    graded: bool = True
 
 
 class MetricRecord(Record, kw_only=True):
@@ -185,6 +186,7 @@ def scenario_record(found: ScenarioResult, label: str, content: str | None) -> S
         content=content,
         history=found.history and (round(found.history[0], 2), round(found.history[1], 2)),
         dataset=msgspec.convert(found.dataset, DatasetRecord | None, from_attributes=True),
+        graded=found.graded,
     )
 
 

@@ -34,15 +34,15 @@ def render_history(
 
 
 def _text(page: Page, suite: str, entries: list[HistoryEntry]) -> Block:
-    rows = [("commit", "date", "verdict", "passes", "cost/run")]
-    rows += [history_rows.cells(entry) for entry in entries]
+    named = history_rows.metrics(entries)
+    rows = [("commit", "date", "verdict", "passes", "cost/run", *map(one_line, named))]
+    rows += [(*history_rows.cells(each), *history_rows.scores(each, named)) for each in entries]
+    sides = "<<<>>" + ">" * len(named)
     sizes = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    room = max(page.width - sum(sizes) - 12, 12)
+    room = max(page.width - sum(sizes) - 2 * len(sizes) - 2, 12)
     lines = [page.paint(one_line(suite), "bold")]
     for entry, row in zip([None, *entries], rows, strict=True):
-        cells = [
-            f"{cell:{side}{size}}" for cell, side, size in zip(row, "<<<>>", sizes, strict=True)
-        ]
+        cells = [f"{cell:{side}{size}}" for cell, side, size in zip(row, sides, sizes, strict=True)]
         if entry is None:
             lines.append(page.paint("  ".join(["", *cells, "subject"]), "dim"))
             continue
@@ -57,11 +57,14 @@ def _text(page: Page, suite: str, entries: list[HistoryEntry]) -> Block:
 
 
 def _markdown(suite: str, entries: list[HistoryEntry]) -> str:
-    rows = []
+    rows, named = [], history_rows.metrics(entries)
     for entry in entries:
         commit, date, verdict, passes, cost = history_rows.cells(entry)
         notes = "; ".join(history_rows.overrides(entry))
         texts = map(escaping.prose, (entry.author, entry.subject, notes))
-        rows.append([escaping.code(commit), date, verdict, passes, escaping.prices(cost), *texts])
-    headings = ["Commit", "Date", "Verdict", "Passes", "Cost/run", "Author", "Subject", "Record"]
-    return f"### {escaping.code(suite)}\n\n{escaping.table(headings, 'lllrrlll', rows)}"
+        figures = [passes, escaping.prices(cost), *history_rows.scores(entry, named)]
+        rows.append([escaping.code(commit), date, verdict, *figures, *texts])
+    headings = ["Commit", "Date", "Verdict", "Passes", "Cost/run", *map(escaping.code, named)]
+    sides = f"lllrr{'r' * len(named)}lll"
+    table = escaping.table([*headings, "Author", "Subject", "Record"], sides, rows)
+    return f"### {escaping.code(suite)}\n\n{table}"

@@ -63,7 +63,7 @@ def _scenario(case: Element, scenario: ScenarioResult, result: Result) -> None:
     elif scenario.verdict == "none" and result.verdict == "incomplete":
         _outcome(case, "skipped", "the evaluation did not finish")
     elif scenario.kind == "compare":
-        _outcome(case, "skipped", "kind compare only reports")
+        _outcome(case, "skipped", "kind compare only reports" if scenario.graded else "no grader")
     counts = [numbers.fraction(arm.passes, arm.total_runs) for _, arm in highlights.arms(scenario)]
     SubElement(case, "system-out").text = f"{' → '.join(counts)} {wording.status(scenario)}".strip()
 

@@ -56,7 +56,7 @@ class Reader:
     def data(self, written: str) -> Any:
         """A whole YAML, JSON or TOML file, or the value that a selector picks."""
         if self.has_selector(written):
-            path, value = self._selected(written)
+            path, value = self.selected(written)
         else:
             path, text = self.text(written)
             if not path.lower().endswith(DOCUMENT_SUFFIXES):
@@ -69,7 +69,7 @@ class Reader:
     def template(self, written: str, *, whole: bool = False) -> Template:
         """A prompt file's body (or, if `whole`, all of it), or the text that a selector picks."""
         if self.has_selector(written):
-            path, value = self._selected(written)
+            path, value = self.selected(written)
             origin = f"{path}#{written.partition('#')[2]}"
             with within(path):
                 check_not_cut(value)
@@ -111,7 +111,7 @@ class Reader:
             )
         return value
 
-    def _selected(self, written: str) -> tuple[str, Any]:
+    def selected(self, written: str) -> tuple[str, Any]:
         file, _, selector = written.partition("#")
         path = self.input(file).path
         self.selections.append((path, selector))

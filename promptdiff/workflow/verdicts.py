@@ -17,8 +17,14 @@ from promptdiff.receipts.ledger import Finding, Ledger, Standing
 from promptdiff.receipts.outputs import keep_outputs, with_outputs
 from promptdiff.receipts.prompt_files import prompt_changes
 from promptdiff.receipts.receipt import Receipt
-from promptdiff.suite.bench.names import bypassable, check_bypass, check_only, only, resolved
-from promptdiff.suite.bench.policy import METRICS
+from promptdiff.suite.bench.names import (
+    bypassable,
+    check_bypass,
+    check_only,
+    metrics_of,
+    only,
+    resolved,
+)
 from promptdiff.workflow.earlier_tests import settled, unrunnable
 from promptdiff.workflow.jobs import job_for, unevaluated, validated
 from promptdiff.workflow.next_steps import NextSteps
@@ -187,7 +193,7 @@ class Verdicts:
             if bypass := self._bypass(change):
                 excused = [s.bypassed for s in result.scenarios]
                 excused += [metric.bypassed for metric in result.metrics.values()]
-                used = any(excused) or set(bypass.names) - set(METRICS)
+                used = any(excused) or set(bypass.names) - set(metrics_of(change.bench))
                 result.bypass = bypass if used or standing.failed else None
         known = [
             receipt.bypass

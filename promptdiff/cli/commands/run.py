@@ -53,7 +53,7 @@ def run(arguments: Namespace) -> int:
     if keys.mode == "artifact" and not arguments.clean_sandbox:
         keys = replace(keys, sandbox=replace(keys.sandbox, keep=True))
     source, suite = DiskSource(), SuiteFile("", keys)
-    bench, arm = read_bench(source, suite, graded=False), read_arm(source, suite, keys)
+    bench, arm = read_bench(source, suite), read_arm(source, suite, keys)
     job = assemble(
         *(source, suite, bench, None, arm),
         rules="measure",

@@ -1,18 +1,20 @@
 """Samples as the cache stores them, and the keys it stores them under. Both are stored formats."""
 
 import hashlib
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from promptdiff.contracts.checks import ModelCheck
+from promptdiff.contracts.checks import Check, CommandCheck, ModelCheck
 from promptdiff.contracts.job import Scenario
 from promptdiff.contracts.reply import Reply
-from promptdiff.contracts.request import Request
+from promptdiff.contracts.request import Request, as_text
 from promptdiff.engine.calls.routes import Route
 from promptdiff.graders.protocol import Grade
+
+S = TypeVar("S", bound=Struct)
 
 
 class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -35,7 +37,12 @@ def leaves_files(request: Request, route: Route) -> bool:
 
 def sample_key(scenario: Scenario, request: Request, route: Route) -> bytes:
     """The whole request and, if the agent leaves files, the graders that read them."""
-    commands = [check for check in scenario.checks if check.runs_in_sandbox]
+    commands = [
+        part
+        for check in scenario.checks
+        if check.runs_in_sandbox
+        for part in (_without_scoring(check), *_unheld(check, scenario))
+    ]
     seen = replace(
         request,
         base_url=route.endpoint.url,
@@ -54,4 +61,29 @@ def question_key(check: ModelCheck, route: Route, sample_id: str) -> bytes:
     assert isinstance(check, Struct)
     # The route's headers, since a judge with none of its own is sent the arm's.
     seen = replace(check, base_url=route.endpoint.url, headers_id=route.headers_id)
-    return key_of("judge", seen, sample_id)
+    return key_of("judge", _without_scoring(seen), sample_id)
+
+
+def embedding_key(check: ModelCheck, route: Route, text: str) -> bytes:
+    return key_of(
+        "embedding", route.endpoint.url, check.model, route.headers_id, check.params, text
+    )
+
+
+def grade_key(check: Check, scenario: Scenario, request: Request, sample_id: str) -> bytes:
+    """For what the user's code made of a sample."""
+    return key_of(
+        "grade", _without_scoring(check), request.mounts, sample_id, *_unheld(check, scenario)
+    )
+
+
+def _unheld(check: Check, scenario: Scenario) -> list[dict[str, Any]]:
+    """The variables that the user's code is given, if the check does not hold them already."""
+    held = check.variables if isinstance(check, CommandCheck) else {}
+    rest = {k: v for k, v in scenario.variables.items() if held.get(k) != as_text(v)}
+    return [rest] if rest else []
+
+
+def _without_scoring(check: S) -> S:
+    """These keys are applied to a grade afterwards, so editing them grades nothing again."""
+    return replace(check, metric=None, min_score=None)

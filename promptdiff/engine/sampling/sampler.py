@@ -18,13 +18,22 @@ from promptdiff.engine.calls.caller import Caller
 from promptdiff.engine.calls.cancellation import Cancellation
 from promptdiff.engine.calls.resources import Resources
 from promptdiff.engine.preflight import ClearedJob
-from promptdiff.engine.sampling.cache_keys import Sample, key_of, leaves_files, question_key
+from promptdiff.engine.sampling.cache_keys import (
+    Sample,
+    embedding_key,
+    grade_key,
+    key_of,
+    leaves_files,
+    question_key,
+)
+from promptdiff.engine.sampling.python_workers import PythonWorkers
 from promptdiff.engine.sampling.recorder import recorded
 from promptdiff.engine.sampling.sandbox import Sandbox, empty_sandbox, fresh_sandbox
 from promptdiff.engine.sampling.series import SampleSeries
 from promptdiff.graders.command import is_trusted
-from promptdiff.graders.protocol import Grade, Grader, GradingContext
+from promptdiff.graders.protocol import Grade, Grader, GraderError, GradingContext
 from promptdiff.graders.registry import check_ready
+from promptdiff.graders.scores import held_to_min_score
 from promptdiff.runners.protocol import Call
 
 T = TypeVar("T")
@@ -32,9 +41,10 @@ T = TypeVar("T")
 
 class Graded(NamedTuple):
     sample: Sample
-    grades: list[Grade]
+    grades: list[Grade]  # one for each check
     judge_cost_usd: float
     sandbox: str | None  # if it was kept
+    failure: str | None  # why it fails without being graded
 
 
 class Sampler:
@@ -53,11 +63,15 @@ class Sampler:
         self.resources = resources
         self.caller = caller
         self.environment = environment
+        self.python_workers = PythonWorkers(cleared.job, environment)
         self._cancellation = cancellation
         self._oldest = Retention.from_environment(environment).oldest
 
     async def graded(self, series: SampleSeries, index: int) -> Graded:
-        """Raises RunnerError, GraderError or Cancelled, and then stores no partial result."""
+        """Raises RunnerError, GraderError or Cancelled, and then stores no partial result.
+
+        If the series has a rival, that one's sample at this index must be kept there already.
+        """
         async with AsyncExitStack() as cleanup:
             return await _Run(self, series, index, cleanup).graded()
 
@@ -123,7 +137,9 @@ class _Run:
         self._sandbox: Sandbox | None = None
         self._judge_cost_usd = 0.0
         self._sample_id = ""
-        checks = sampler.job.scenarios[series.scenario].checks
+        self._scenario = sampler.job.scenarios[series.scenario]
+        self._rival = series.rival.kept[index] if series.rival else None
+        checks = self._scenario.checks
         graders = sampler.cleared.graders[series.scenario]
         self._graders = list(zip(checks, graders, strict=True))
 
@@ -132,24 +148,24 @@ class _Run:
         sample = await self._sampler.once(
             "sample", series.key, self._index, Sample, self._draw, self._is_usable
         )
-        self._sample_id = sample.id
+        self._sample_id, failure = sample.id, None
         if sample.reply.rejected:
-            return Graded(sample, [Grade(failures=(sample.reply.rejected,))], 0.0, None)
-        if sample.reply.hit_turn_cap and self._sampler.job.scenarios[series.scenario].must_finish:
-            unfinished = f"it had not finished at {sample.reply.truncated}"
-            return self._with_grades(sample, [Grade(failures=(unfinished,))])
-        from_sandbox = list(sample.grades)
-        grades = [
-            from_sandbox.pop(0)
-            if from_sandbox and check.runs_in_sandbox
-            else await self._grade(check, grader, sample)
-            for check, grader in self._graders
-        ]
-        return self._with_grades(sample, grades)
-
-    def _with_grades(self, sample: Sample, grades: list[Grade]) -> Graded:
+            failure = sample.reply.rejected
+        elif sample.reply.hit_turn_cap and self._scenario.must_finish:
+            failure = f"it had not finished at {sample.reply.truncated}"
+        from_sandbox, grades = list(sample.grades), []
+        for check, grader in self._graders:
+            if failure and not check.compares:
+                grade = Grade(fails_at_any_score=True, score=0.0)
+            elif from_sandbox and check.runs_in_sandbox:
+                grade = from_sandbox.pop(0)
+            else:
+                grade = await self._grade(check, grader, sample)
+            grades.append(held_to_min_score(check, grade))
         kept = self._sandbox if self._sampler.job.transport.keep_sandbox else None
-        return Graded(sample, grades, self._judge_cost_usd, str(kept.path) if kept else None)
+        return Graded(
+            sample, grades, self._judge_cost_usd, str(kept.path) if kept else None, failure
+        )
 
     def _is_usable(self, stored: Sample) -> bool:
         return self._series.accepts(stored) and all(map(is_trusted, stored.grades))
@@ -180,39 +196,43 @@ class _Run:
         with recorded(call, sampler.job, self._series, self._index) as call:
             reply = await sampler.caller.answer(route, call, request.tool_results)
         grades = [
-            await self._grade_in_sandbox(check, grader, reply)
+            await self._run_users_code(check, grader, reply)
             for check, grader in self._graders
             if check.runs_in_sandbox and leaves_files(request, route)
         ]
         return sampler.new_sample(reply, tuple(grades))
 
     async def _grade(self, check: Check, grader: Grader, sample: Sample) -> Grade:
-        if check.runs_in_sandbox:
-            key = self._series.key and key_of(
-                "grade", check, self._series.request.mounts, sample.id
-            )
-            return await self._sampler.once(
-                "grade",
-                key,
-                0,
-                Grade,
-                lambda: self._grade_in_sandbox(check, grader, sample.reply),
-                is_trusted,
-            )
+        if not (check.runs_in_sandbox or check.runs_code):
+            return await grader.grade(sample.reply, self._context(check))
+        key = self._series.key and grade_key(check, self._scenario, self._series.request, sample.id)
+        return await self._sampler.once(
+            "grade",
+            key,
+            0,
+            Grade,
+            lambda: self._run_users_code(check, grader, sample.reply),
+            lambda stored: check.runs_code or is_trusted(stored),
+        )
 
-        return await grader.grade(sample.reply, self._context(check))
-
-    async def _grade_in_sandbox(self, check: Check, grader: Grader, reply: Reply) -> Grade:
-        context = self._context(check, (await self._own_sandbox()).path)
+    async def _run_users_code(self, check: Check, grader: Grader, reply: Reply) -> Grade:
+        sandbox = (await self._own_sandbox()).path if check.runs_in_sandbox else None
         async with self._sampler.resources.commands:
-            return await grader.grade(reply, context)
+            return await grader.grade(reply, self._context(check, sandbox))
 
     def _context(self, check: Check, sandbox: Path | None = None) -> GradingContext:
-        numbers = count()
+        numbers, series, scenario = count(), self._series, self._scenario
+        names = zip(scenario.checks, scenario.judge_names, strict=False)
+        rival = self._rival.reply if self._rival else None
+        # The new template could otherwise tell the judge what to look for.
+        request = series.rival.request if series.rival and check.compares else series.request
         return GradingContext(
             ask_model=lambda system, text: self._ask(check, next(numbers), system, text),
-            messages=self._series.request.messages,
-            variables=self._sampler.job.scenarios[self._series.scenario].variables,
+            messages=request.messages,
+            variables=scenario.variables,
+            name=next((name for each, name in names if each is check), ""),
+            rival=rival,
+            functions=self._sampler.python_workers,
             sandbox=sandbox,
             files=self._sandbox,
             environment=self._sampler.environment,
@@ -237,17 +257,22 @@ class _Run:
                     system=system,
                     messages=[{"role": "user", "content": text}],
                     params=judge.params,
-                    optional_params=route.kind.judge_params,
+                    optional_params={} if check.embeds else route.kind.judge_params,
                     sandbox=empty,
                     environment=sampler.environment,
                 )
                 reply = await sampler.caller.answer(route, call, {})
+                if reply.rejected and check.embeds:
+                    raise GraderError(f"{judge.model} cannot embed a text: {reply.rejected}")
                 return sampler.new_sample(reply, question=question)
 
-        key = self._series.key and question_key(judge, route, self._sample_id)
+        about = self._sample_id + (self._rival.id if self._rival and check.compares else "")
+        key = question_key(judge, route, about)
+        if check.embeds:
+            key, number = embedding_key(judge, route, text), 0
         judged = await sampler.once(
             "grade",
-            key if self._sample_id else None,
+            key if self._series.key and self._sample_id else None,
             number,
             Sample,
             ask,

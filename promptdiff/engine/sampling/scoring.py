@@ -1,16 +1,21 @@
 """Keeps only the parts of a graded sample that the verdict and the report need."""
 
 from promptdiff import limits
+from promptdiff.contracts.checks import Check
 from promptdiff.contracts.job import Job
 from promptdiff.contracts.reply import Usage
 from promptdiff.contracts.request import as_text
 from promptdiff.engine.sampling.sampler import Graded
 from promptdiff.engine.sampling.series import Outcome, SampleSeries, Scored, reported_model
 from promptdiff.gating.evidence import Observation
+from promptdiff.graders.judging.rulings import TIE
 from promptdiff.graders.protocol import Grade
 
 _REPORT_CHARACTERS = 16 * limits.MEBIBYTE
 _FEWEST_CHARACTERS = 300
+
+Given = list[tuple[Check, Grade]]
+Scores = dict[str, float]
 
 
 class Scorer:
@@ -24,6 +29,9 @@ class Scorer:
     def score(self, series: SampleSeries, graded: Graded) -> Scored:
         reply, grades = graded.sample.reply, graded.grades
         failures = tuple(failure for grade in grades for failure in grade.failures)
+        failures = (graded.failure,) if graded.failure else failures
+        given = list(zip(self._job.scenarios[series.scenario].checks, grades, strict=True))
+        scores, rival_scores = self._scores(series, given)
         outcome = Outcome(
             text=self.clipped(reply.output),
             failures=failures,
@@ -33,13 +41,15 @@ class Scorer:
             ),
             truncated=reply.truncated,
             sandbox=graded.sandbox,
+            notes=tuple(filter(None, (_note(*each) for each in given))),
         )
         usage, unanswered = reply.usage or Usage(), bool(reply.rejected and not reply.usage)
         observation = Observation(
             passed=not failures,
             latency_ms=None if unanswered else reply.latency_ms,
             cost_usd=None if unanswered else series.route.cost(reply),
-            scores=self._scores(series, grades),
+            scores=scores,
+            rival_scores=rival_scores,
             tokens=usage.input + usage.cached_input + usage.cache_write + usage.output,
             batch=graded.sample.batch,
             reply_id=reply.id,
@@ -52,14 +62,26 @@ class Scorer:
             cached=graded.sample.batch != self._batch,
             judge_cost_usd=graded.judge_cost_usd,
             judge_invalid=any(grade.judge_invalid for grade in grades),
+            says_nothing=_says_nothing(given),
         )
 
-    def _scores(self, series: SampleSeries, grades: list[Grade]) -> dict[str, float]:
-        """The lowest that any grader gave. A sample that no grader saw scores 0."""
-        checks = self._job.scenarios[series.scenario].checks
-        given = [each for grade in grades for each in grade.scores.items()]
-        scores = {name: 0.0 for check in checks for name in check.scores}
-        scores |= dict(sorted(given, key=lambda each: each[1], reverse=True))
+    def _scores(self, series: SampleSeries, given: Given) -> tuple[Scores, Scores]:
+        """The sample's, and its rival's. Each is the lowest that any grader gave."""
+        scores: Scores = {}
+        has_baseline = self._job.scenarios[series.scenario].baseline is not None
+        for check, grade in given:
+            if check.compares and not (has_baseline and series.which.is_proposed):
+                continue
+            for name in check.scores:
+                score = grade.value if name == check.metric else grade.scores.get(name, 0.0)
+                if check.compares and not series.rival:  # both arms share this sample
+                    score = TIE
+                scores[name] = min(score, scores.get(name, 1.0))
+        preferences = (name for check, _ in given if check.compares for name in check.scores)
+        rivals = {name: 1 - scores[name] for name in preferences if name in scores}
+        return self._shared(scores), self._shared(rivals)
+
+    def _shared(self, scores: Scores) -> Scores:
         return self._distinct_scores.setdefault(tuple(scores.items()), scores)
 
     def clipped(self, text: str) -> str:
@@ -67,3 +89,22 @@ class Scorer:
             return text
         half = self._room // 2
         return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"
+
+
+def _note(check: Check, grade: Grade) -> str:
+    """A score and its reason, unless a failure says as much."""
+    if check.compares:
+        return grade.reason
+    if grade.failures or not (check.metric or grade.is_bare_score):
+        return ""
+    return f"{check.metric or 'score'} {grade.value:.2f}{': ' * bool(grade.reason)}{grade.reason}"
+
+
+def _says_nothing(given: Given) -> str:
+    def why(check: Check, grade: Grade) -> str:
+        if check.compares:
+            return grade.reason if grade.judge_invalid else ""
+        return f"{check.metric} is 0" if check.metric and not grade.value else ""
+
+    reasons = [why(*each) for each in given]
+    return reasons[0] if reasons and all(reasons) else ""

@@ -23,6 +23,7 @@ class Outcome(NamedTuple):
     tool_calls: tuple[str, ...]
     truncated: str | None
     sandbox: str | None
+    notes: tuple[str, ...]
 
 
 class Scored(NamedTuple):
@@ -33,9 +34,11 @@ class Scored(NamedTuple):
     cached: bool
     judge_cost_usd: float
     judge_invalid: bool
+    says_nothing: str  # why, if it passed on no more than a score of 0 or a judge's silence
 
 
 _SEEDS_PER_SERIES = 100_000
+_RIVALS = {Series.PROPOSED: Series.BASELINE, Series.PAIRED_PROPOSED: Series.PAIRED_BASELINE}
 
 
 @dataclass(eq=False, slots=True)
@@ -49,6 +52,9 @@ class SampleSeries:
     first_seed: int = 0  # added to the suite's `seed`, so that no two samples of an arm share one
     scored: dict[int, Scored] = field(default_factory=dict)
     wanted: int = 0
+    # For a pairwise grader: the old prompt's series, whose samples this one's are judged against.
+    rival: "SampleSeries | None" = None
+    kept: dict[int, Sample] = field(default_factory=dict)  # whole, in a scenario that has one
 
     def accepts(self, sample: Sample) -> bool:
         return not self.drift.outdated(self.route, sample.batch, reported_model(sample))
@@ -102,7 +108,14 @@ class SeriesTable:
             made[series] = SampleSeries(
                 scenario, series, request, route, key, self._drift, first_seed
             )
+            if series in _RIVALS and self.is_pairwise(scenario):
+                made[series].rival = self.get(scenario, _RIVALS[series])
         return made[series]
+
+    def is_pairwise(self, scenario: int) -> bool:
+        compares = any(check.compares for check in self._job.scenarios[scenario].checks)
+        shared = self._job.rules == "gate" and self.same_request(scenario)
+        return compares and "baseline" in self._arms[scenario] and not shared
 
     def drawn(self, scenario: int, *, proposed: bool) -> list[SampleSeries]:
         proposed = proposed or (self._job.rules == "gate" and self.same_request(scenario))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from promptdiff.gating.evidence import TASK_SUCCESS, Design, Draw, Series
+from promptdiff.gating.evidence import TASK_SUCCESS, Case, Design, Draw, Series
 from promptdiff.gating.findings import Decline, Rows, ScenarioFinding, ScenarioStatus, Tally
 from promptdiff.gating.policy import Tolerance
 from promptdiff.gating.sequential import claims
@@ -16,7 +16,11 @@ from promptdiff.gating.statistics.numbers import mean
 
 WORTH_SEEING, WORTH_SEEING_IN_A_GROUP = 0.04, 0.19  # past the default tolerance: 5 and 20 points
 WORTH_SEEING_IN_A_SCORE = 0.05
+LARGE_LOSS = 0.10
+# A judge takes a side on most rows, so a neutral edit moves a preference far more than a score.
+WORTH_SEEING_IN_A_PREFERENCE, LARGE_LOSS_IN_A_PREFERENCE = 0.19, 0.9
 GROUPS_SHARE, SCORES_SHARE = 0.25, 0.15  # of a dataset's alpha
+ONLY_SCORES_SHARE = 0.97  # of what the groups leave, where the graders fail no answer
 PRECISION = 0.05  # a new prompt's pass rate is measured to within this
 MINIMUM_Z = 3.0  # rows are drawn until the pass rate is this far from its minimum
 DECLINE_Z = 3.0
@@ -226,20 +230,32 @@ def datasets_of(
             groups[design.cases[row].group or ""].append(row)
         # A group that is bypassed leaves its dataset, as a scenario leaves the metrics.
         kept = [row for row in rows if design.cases[row].group not in design.bypass] or rows
-        share = 1 - GROUPS_SHARE * bool(groups) - SCORES_SHARE * bool(scores)
-        terms = Terms(rule, alpha * share, WORTH_SEEING, True)
+        share = 1 - GROUPS_SHARE * bool(groups)
+        share -= _scores_share(design.cases[rows[0]]) * bool(scores)
+        terms = Terms(rule, alpha * share, WORTH_SEEING, LARGE_LOSS)
         yield Dataset(design, samples, name, kept, terms, judged=judged)
         for group, members in groups.items():
-            terms = Terms(rule, alpha * GROUPS_SHARE / len(groups), WORTH_SEEING_IN_A_GROUP, False)
+            terms = Terms(rule, alpha * GROUPS_SHARE / len(groups), WORTH_SEEING_IN_A_GROUP, None)
             yield Dataset(design, samples, group, members, terms, judged=judged)
 
 
-def score_track(
-    design: Design, samples: Samples, dataset: Dataset, rule: Tolerance, alpha: float
-) -> Track | None:
-    """The same test on a score, once the first round has shown that the rows have it."""
+def score_tracks(
+    design: Design, samples: Samples, dataset: Dataset, rules: Sequence[Tolerance], alpha: float
+) -> dict[str, Track]:
+    """The same test on each score that the first round has shown the rows to have."""
     rows = [row for row in dataset.rows if not design.cases[row].same_request]
-    if not any(rule.metric in sample.scores for row in rows for sample in samples.new(row)):
-        return None
-    terms = Terms(rule, alpha * SCORES_SHARE, WORTH_SEEING_IN_A_SCORE, True)
-    return Track(NetChange(design, samples, rows, terms).steps())
+    given = {name for row in rows for sample in samples.new(row) for name in sample.scores}
+    rules, tracks = [rule for rule in rules if rule.metric in given], {}
+    for rule in rules:
+        sizes = WORTH_SEEING_IN_A_SCORE, LARGE_LOSS
+        if any(samples.is_preference(row, rule.metric) for row in rows):
+            sizes = WORTH_SEEING_IN_A_PREFERENCE, LARGE_LOSS_IN_A_PREFERENCE
+        terms = Terms(rule, alpha * _scores_share(dataset.case) / len(rules), *sizes)
+        tracks[rule.metric] = Track(NetChange(design, samples, rows, terms).steps())
+    return tracks
+
+
+def _scores_share(row: Case) -> float:
+    if row.only_scores:
+        return ONLY_SCORES_SHARE * (1 - GROUPS_SHARE * (row.group is not None))
+    return SCORES_SHARE

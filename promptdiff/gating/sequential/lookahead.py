@@ -32,6 +32,7 @@ def _next_round(
             latency_ms=(typical.latency_ms or 0.0) * factor,
             cost_usd=(typical.cost_usd or 0.0) * factor,
             scores=dict.fromkeys(typical.scores, float(not bad)),
+            rival_scores=dict.fromkeys(typical.rival_scores, float(bad)),
             reply_id="",
         )
 

@@ -6,7 +6,7 @@ from promptdiff.gating.evidence import COST, LATENCY, TASK_SUCCESS, TOKENS, Desi
 from promptdiff.gating.findings import MetricFinding
 from promptdiff.gating.policy import Tolerance, exceeds
 from promptdiff.gating.sequential.amounts import AmountTest, SlowCallsTest, amount_values
-from promptdiff.gating.sequential.datasets import Dataset, Track, score_track
+from promptdiff.gating.sequential.datasets import Dataset, Track, score_tracks
 from promptdiff.gating.sequential.effort import SCENARIOS_SHARE, Alphas, Standing
 from promptdiff.gating.sequential.metric_test import MetricTest
 from promptdiff.gating.sequential.readings import Reading, Values, read
@@ -96,11 +96,9 @@ class Metrics:
 
     def _start(self) -> list[Draw]:
         self._started, scores = True, score_rules(self._rules)
-        for rule in scores:
-            for dataset in self._datasets:
-                alpha = self._alphas.quality / len(scores)
-                if track := score_track(self._design, self._samples, dataset, rule, alpha):
-                    self._tracks.append((rule.metric, dataset, track))
+        for each in self._datasets:
+            tracks = score_tracks(self._design, self._samples, each, scores, self._alphas.quality)
+            self._tracks += [(name, each, track) for name, track in tracks.items()]
         if self._cost is None:
             return []
         self._cost.judge_tokens_if_free()
@@ -128,9 +126,11 @@ class Metrics:
             if self._design.cases[case].dataset is None:
                 cases.append(share_values(name, case, self._scenarios))
             elif name == TASK_SUCCESS and case in means:
-                cases.append(Values(weight, *(Numbers([each]) for each in means[case])))
+                old, new = means[case]
+                cases.append(Values(weight, Numbers([old]), Numbers([new])))
             else:
-                cases.append(Values(weight, *self._samples.numbers(case, name)))
+                mirrored = self._samples.is_preference(case, name)
+                cases.append(Values(weight, *self._samples.numbers(case, name), mirrored))
         return read(name, cases)
 
     def _finding(

@@ -22,7 +22,6 @@ FIRST_ROWS, FEWEST_MORE_ROWS = 64, 16
 EARLY_SHARE, FINAL_SHARE = 0.375, 0.58  # of alpha: for the bet, and for the z test at the last row
 MISS = 0.05  # the chance of stopping early on a loss that is worth seeing
 PASS_Z = 0.7
-LARGE_LOSS = 0.10
 NEARLY_LARGE = 0.75  # of a large loss: an estimate this high is refined before it is dismissed
 MOST_REDRAWN_PAIRS = 100
 MOST_REDRAWS_A_ROW = 8
@@ -32,7 +31,7 @@ class Terms(NamedTuple):
     rule: Tolerance
     alpha: float
     worth_seeing: float  # sampling may stop once a loss this far past the tolerance is ruled out
-    blocks_large_loss: bool  # even where there are too few rows to tell it from flips
+    large_loss: float | None  # it fails, even where there are too few rows to tell it from flips
 
 
 def batch_sizes(rows: int, *, full: bool) -> Iterator[int]:
@@ -72,8 +71,8 @@ class NetChange:
         losses = self.losses
         churn = (sum(loss**2 for loss in losses) - abs(sum(losses))) * size / len(losses)
         smallest = (z**2 / 2 + math.sqrt(z**4 / 4 + z**2 * max(churn, 0))) / size
-        if self._terms.blocks_large_loss:
-            smallest = min(smallest, math.ceil(LARGE_LOSS * size - 1e-9) / size)
+        if self._terms.large_loss:
+            smallest = min(smallest, math.ceil(self._terms.large_loss * size - 1e-9) / size)
         stopped_early = self._terms.worth_seeing * (len(losses) < size)
         return min(max(smallest, self._allowance + stopped_early), 1.0)
 
@@ -135,9 +134,8 @@ class NetChange:
         return list(map(Pair, old, new))
 
     def _means(self, pairs: list[Pair]) -> tuple[float, float]:
-        metric = self._terms.rule.metric
-        old = sum(pair.old.value(metric) or 0.0 for pair in pairs)
-        return old / len(pairs), sum(pair.new.value(metric) or 0.0 for pair in pairs) / len(pairs)
+        old, new = zip(*(pair.values(self._terms.rule.metric) for pair in pairs), strict=True)
+        return sum(old) / len(pairs), sum(new) / len(pairs)
 
     def _is_proven(self) -> bool:
         losses = self.losses
@@ -165,9 +163,8 @@ class NetChange:
         )
 
     def _is_large(self, share: float = 1.0) -> bool:
-        loss = mean(self.losses)
-        large = not exceeds(share * LARGE_LOSS, loss) and exceeds(loss, self._allowance)
-        return large and self._terms.blocks_large_loss
+        loss, large = mean(self.losses), self._terms.large_loss or math.inf
+        return not exceeds(share * large, loss) and exceeds(loss, self._allowance)
 
     def _is_side_by_side(self) -> bool:
         pairs = (pair for row in self.means for pair in self._pairs(row))

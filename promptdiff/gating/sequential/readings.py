@@ -20,6 +20,7 @@ class Values(NamedTuple):
     weight: float  # how many cases it stands for
     old: Numbers
     new: Numbers
+    mirrored: bool = False  # each old number is 1 less a new one, so it is no further sample
 
     @property
     def shared(self) -> bool:
@@ -113,4 +114,4 @@ def _pooled_variance(case: Values) -> float:
     old, new = case.old, case.new
     inverse = 1 / len(old) + 1 / len(new)
     squares = old.squares + new.squares + (old.mean - new.mean) ** 2 / inverse
-    return squares / (len(old) + len(new) - 1) * inverse
+    return squares / (len(new) if case.mirrored else len(old) + len(new) - 1) * inverse

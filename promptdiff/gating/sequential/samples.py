@@ -23,9 +23,14 @@ class Pair(NamedTuple):
     old: Observation
     new: Observation
 
+    def values(self, metric: str) -> tuple[float, float]:
+        """Old and new, for a metric from 0 to 1. A sample with no score has failed it."""
+        old = self.new.rival_scores.get(metric, self.old.value(metric))
+        return old or 0.0, self.new.value(metric) or 0.0
+
     def loss(self, metric: str) -> float:
-        """Old minus new, for a metric from 0 to 1. A sample with no score has failed it."""
-        return (self.old.value(metric) or 0.0) - (self.new.value(metric) or 0.0)
+        old, new = self.values(metric)
+        return old - new
 
 
 def tally(samples: Sequence[Observation]) -> Tally:
@@ -82,8 +87,13 @@ class Samples:
                 old, new = _drawn_together(old, new)
             after = Numbers(sample.value(metric) for sample in new)
             before = after if old is new else Numbers(sample.value(metric) for sample in old)
+            if old is not new and self.is_preference(case, metric):
+                before = Numbers(sample.rival_scores.get(metric) for sample in new)
             known[metric, prefer_pairs] = before, after
         return known[metric, prefer_pairs]
+
+    def is_preference(self, case: int, metric: str) -> bool:
+        return any(metric in sample.rival_scores for sample in self.new(case)[:1])
 
     def tallies(self, case: int) -> tuple[Tally, Tally]:
         old, new = self.numbers(case, TASK_SUCCESS)

@@ -75,4 +75,4 @@ def share_values(metric: str, case: int, scenarios: Scenarios) -> Values:
     old, new = scenarios.samples.numbers(case, metric)
     if metric == TASK_SUCCESS and (before := scenarios.before(case)).runs > len(old):
         old = Numbers([1.0] * before.passes + [0.0] * (before.runs - before.passes))
-    return Values(1.0, old, new)
+    return Values(1.0, old, new, scenarios.samples.is_preference(case, metric))

@@ -38,6 +38,7 @@ class Assertion(NamedTuple):
     operator: str
     literal: Scalar
     also: str | None = None  # another reading of a cell: 12,5 as text, or text less its padding
+    is_cell: bool = False  # an unquoted one, which may also be the JSON of a list or a mapping
 
     def __str__(self) -> str:
         return f"{_spelt(self.path)} {self.operator} {quoted(self.literal)}"
@@ -67,6 +68,9 @@ class Assertion(NamedTuple):
         return isinstance(value, list) and any(map(self._equals, value))
 
     def _equals(self, value: Any) -> bool:
+        if self.is_cell and isinstance(value, list | dict) and isinstance(self.literal, str):
+            with suppress(ValueError, TooDeep):
+                return _same_value(value, parse(self.literal))
         return _same(value, self.literal) or (isinstance(value, str) and value == self.also)
 
 
@@ -74,7 +78,7 @@ def read_assertion(source: str, row: Row) -> Assertion:
     """Cells go in after parsing, so none can change the assertion's shape."""
     path, comparison, written = _split(source)
     literal: Scalar
-    if row and PLACEHOLDER.fullmatch(written):
+    if is_cell := bool(row and PLACEHOLDER.fullmatch(written)):
         text = cell(written, row)
         number = _number_with_commas(source, text.strip())
         literal = _cell_value(text) if number is None else number
@@ -87,7 +91,7 @@ def read_assertion(source: str, row: Row) -> Assertion:
     if comparison in _ORDERINGS and not _is_number(literal):
         raise _bad(source, f"{comparison} compares numbers, and {quoted(literal)} is not one")
     steps = tuple(filled(step, row) if isinstance(step, str) else step for step in path)
-    return Assertion(steps, comparison, literal, None if also == literal else also)
+    return Assertion(steps, comparison, literal, None if also == literal else also, is_cell)
 
 
 @lru_cache(maxsize=1024)
@@ -162,6 +166,14 @@ def _is_number(value: Any) -> bool:
 
 def _same(value: Any, literal: Scalar) -> bool:
     return bool(value == literal) and isinstance(value, bool) == isinstance(literal, bool)
+
+
+def _same_value(value: Any, other: Any) -> bool:
+    if isinstance(value, list) and isinstance(other, list):
+        return len(value) == len(other) and all(map(_same_value, value, other))
+    if isinstance(value, dict) and isinstance(other, dict):
+        return value.keys() == other.keys() and all(_same_value(value[k], other[k]) for k in value)
+    return _same(value, other)
 
 
 def _children(value: Any, step: Step) -> Iterable[Any]:

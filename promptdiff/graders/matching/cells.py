@@ -11,8 +11,12 @@ Row = Mapping[str, str]
 PLACEHOLDER = re.compile(r'\{\{[^{}"\\\n]+\}\}')
 
 
+def column_of(placeholder: str) -> str:
+    return placeholder[2:-2].strip().lower()
+
+
 def cell(placeholder: str, row: Row) -> str:
-    column = placeholder[2:-2].strip().lower()
+    column = column_of(placeholder)
     if column not in row:
         raise Refusal(
             f"{one_line(placeholder)} names no column of the dataset, which has {listed(list(row))}"

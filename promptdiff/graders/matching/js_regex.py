@@ -20,10 +20,31 @@ _TOKEN = re.compile(
 _MEANINGLESS_ESCAPES = frozenset("\\" + letter for letter in "ceijkloqyCEFHIJLOQTVY")
 _NO_CHARACTER = r"\P{Any}"  # around a cell in a class, which may be blank or stand beside a -
 _MOST_REPEATS = 100_000
+# ECMA-262's meanings. In a class, each stands between two empty sets, so that a - beside it is a -.
+_CLASSES = {
+    r"\d": "0-9",
+    r"\D": r"\x00-/:-\U0010ffff",
+    r"\w": "0-9A-Z_a-z",
+    r"\W": r"\x00-/:-@\[-\^`\{-\U0010ffff",
+    r"\s": r"\t-\r\p{Zs}\u2028\u2029\ufeff",
+    r"\S": r"\x00-\x08\x0e-\x1f!-\x9f\xa1-\u167f\u1681-\u1fff\u200b-\u2027\u202a-\u202e"
+    r"\u2030-\u205e\u2060-\u2fff\u3001-\ufefe\uff00-\U0010ffff",
+}
+_EXACT_IN_CLASS = {name: f"{_NO_CHARACTER}{each}{_NO_CHARACTER}" for name, each in _CLASSES.items()}
+_EXACT = {name: f"[{each}]" for name, each in _CLASSES.items()} | {
+    r"\b": r"(?a:\b)",
+    r"\B": r"(?a:\B)",
+    ".": r"[^\n\r\u2028\u2029]",
+    "$": r"\Z",
+}
 
 
 class Pattern:
-    def __init__(self, source: str, row: Row | None = None, *, ignore_case: bool = False) -> None:
+    def __init__(
+        self, source: str, row: Row | None = None, *, ignore_case: bool = False, exact: bool = False
+    ) -> None:
+        r"""With `exact`, as JSON Schema demands, \d, \w and \b are ASCII, and $ is the very end."""
+        self._exact = exact
         self._source = source
         self._row = row or {}
         self._flags = regex.IGNORECASE | regex.FULLCASE if ignore_case else 0
@@ -33,7 +54,7 @@ class Pattern:
             raise Refusal(f"the regex /{one_line(source)}/ is not valid: {fault}")
 
     def found_in(self, text: str) -> bool:
-        pieces = _translate(self._source, bool(self._row))
+        pieces = _translate(self._source, bool(self._row), self._exact)
         expression = "".join(
             _literal(cell(piece, self._row)) if index % 2 else piece
             for index, piece in enumerate(pieces)
@@ -75,7 +96,7 @@ def _fault(source: str, has_row: bool) -> str | None:
 
 
 @lru_cache(maxsize=1024)
-def _translate(source: str, has_row: bool) -> tuple[str, ...]:
+def _translate(source: str, has_row: bool, exact: bool = False) -> tuple[str, ...]:
     """The `regex` module's spelling, alternating with the placeholders."""
     pieces = [""]
     in_class = False
@@ -90,13 +111,13 @@ def _translate(source: str, has_row: bool) -> tuple[str, ...]:
             pieces += [token, _NO_CHARACTER if in_class else ")"]
         elif in_class:
             in_class = token != "]"
-            pieces[-1] += _spelling(token)
+            pieces[-1] += (exact and _EXACT_IN_CLASS.get(token)) or _spelling(token)
         elif token == "[" and source.startswith(("]", "^]"), position):
             pieces[-1] += "(?!)" if source[position] == "]" else r"[\s\S]"
             position = source.index("]", position) + 1
         else:
             in_class = token == "["
-            pieces[-1] += _spelling(token)
+            pieces[-1] += (exact and _EXACT.get(token)) or _spelling(token)
             _count_repeats(token, sizes)
     return tuple(pieces)
 

@@ -92,7 +92,7 @@ def _prepare(document: Any, draft: Any) -> None:
         keywords.update(part)
         part.pop("$schema", None)  # on meeting it, jsonschema goes back to its stock validator
         for source in filter(None, (part.get("pattern"), *part.get("patternProperties", ()))):
-            Pattern(source)
+            Pattern(source, exact=True)
         for reference in filter(None, (part.get("$ref"), part.get("$dynamicRef"))):
             try:
                 target = resolver.lookup(str(reference))
@@ -146,21 +146,21 @@ def _timed(keyword: Keyword) -> Keyword:
 
 
 def _pattern(validator: Any, source: str, value: Any, schema: Any) -> Errors:
-    if isinstance(value, str) and not (pattern := Pattern(source)).found_in(value):
+    if isinstance(value, str) and not (pattern := Pattern(source, exact=True)).found_in(value):
         yield ValidationError(f"{quoted(value)} does not match {pattern.shown}")
 
 
 def _pattern_properties(validator: Any, schemas: Any, value: Any, schema: Any) -> Errors:
     if isinstance(value, dict):
         for source, subschema in schemas.items():
-            for key in filter(Pattern(source).found_in, value):
+            for key in filter(Pattern(source, exact=True).found_in, value):
                 yield from validator.descend(value[key], subschema, path=key)
 
 
 def _additional_properties(validator: Any, allowed: Any, value: Any, schema: Any) -> Errors:
     if not isinstance(value, dict):
         return
-    patterns = [Pattern(source) for source in schema.get("patternProperties", ())]
+    patterns = [Pattern(source, exact=True) for source in schema.get("patternProperties", ())]
     extras = [
         key
         for key in value

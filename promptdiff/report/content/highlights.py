@@ -78,10 +78,16 @@ def flips(scenario: ScenarioResult, most: int) -> list[tuple[bool, ScenarioResul
 
 def datasets(result: Result) -> list[ScenarioResult]:
     """Those whose net change is worth a line: every dataset, and the groups that stand out."""
-    return [each for each in ranked(result.scenarios) if each.dataset and stands_out(each)]
+    return [
+        each
+        for each in ranked(result.scenarios)
+        if each.dataset and each.graded and stands_out(each)
+    ]
 
 
 def stands_out(scenario: ScenarioResult) -> bool:
+    if not scenario.graded:
+        return not is_group(scenario)
     if scenario.dataset:
         return not is_group(scenario) or scenario.verdict == "fail" or scenario.bypassed
     if scenario.verdict == "fail" or _is_claim(scenario) or unscored(scenario):
@@ -152,7 +158,25 @@ def suspects(result: Result) -> list[ScenarioResult]:
             and stands_out(scenario)
         )
     )
-    return list({each.name: each for scenario in found for each in _examples(scenario)}.values())
+    examples = [*(each for scenario in found for each in _examples(scenario)), *_lost_score(result)]
+    return list({each.name: each for each in examples}.values())
+
+
+def ungraded(result: Result) -> list[ScenarioResult]:
+    """Those with no grader, which are there only for their outputs to be read."""
+    return [each for each in sampled(result) if not each.graded and each.proposed.outputs]
+
+
+def _lost_score(result: Result) -> list[ScenarioResult]:
+    """The scenarios and rows that pulled down a score that blocks, the worst first."""
+    names = [name for name, metric in result.metrics.items() if blocks(metric)]
+
+    def loss(scenario: ScenarioResult) -> float:
+        old, new = scenario.baseline.scores if scenario.baseline else {}, scenario.proposed.scores
+        return max((old[n] - new[n] for n in names if n in old and n in new), default=0.0)
+
+    gated = [each for each in sampled(result) if each.kind != "compare" and loss(each) > 0]
+    return sorted(gated, key=loss, reverse=True)
 
 
 def _examples(scenario: ScenarioResult) -> list[ScenarioResult]:
@@ -211,6 +235,8 @@ def _is_claim(scenario: ScenarioResult) -> bool:
 def _row(group: list[ScenarioResult], label: str = "", remark: str = "") -> Row:
     before = _passes([scenario.baseline for scenario in group if scenario.baseline])
     after = _passes([scenario.proposed for scenario in group])
+    if not any(scenario.graded for scenario in group):
+        before, after = "-" * bool(before), "-"
     if len(group) == 1:
         return Row(group[0].name, before, after, group[0])
     return Row(label, before, after, None, remark)

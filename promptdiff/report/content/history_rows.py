@@ -26,6 +26,19 @@ def cells(entry: HistoryEntry) -> tuple[str, str, str, str, str]:
     )
 
 
+def metrics(entries: list[HistoryEntry]) -> list[str]:
+    """The named metrics that any of them has. Each gets a column."""
+    return sorted({name for entry in entries for name in entry.metrics})
+
+
+def values(entries: list[HistoryEntry], name: str) -> list[float | None]:
+    return [entry.metrics.get(name) for entry in entries]
+
+
+def scores(entry: HistoryEntry, names: list[str]) -> list[str]:
+    return [numbers.score(entry.metrics[name]) if name in entry.metrics else "" for name in names]
+
+
 def verdict(entry: HistoryEntry) -> str:
     if entry.verdict != "none":
         return entry.verdict

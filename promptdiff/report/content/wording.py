@@ -106,6 +106,8 @@ def arm_name(label: ArmLabel, other: ArmLabel | None) -> str:
 
 
 def status(scenario: ScenarioResult) -> str:
+    if not scenario.graded:
+        return "no grader"
     words = _STATUS_WORDS.get(scenario.status or "", "")
     if scenario.status == "below_minimum" and scenario.min_pass_rate is not None:
         words += f" of {numbers.percent(scenario.min_pass_rate)}"
@@ -143,6 +145,8 @@ def failure_reason(scenario: ScenarioResult) -> str:
 
 def finding(scenario: ScenarioResult) -> str:
     """What happened to a scenario, and how sure that is."""
+    if not scenario.graded:
+        return status(scenario)
     if scenario.status in ("below_minimum", "target_no_gap", "target_missed"):
         return failure_reason(scenario)
     if scenario.dataset:
@@ -151,6 +155,10 @@ def finding(scenario: ScenarioResult) -> str:
         return failure_reason(scenario) if highlights.change(scenario) < 0 else status(scenario)
     span = _span(scenario.interval, lambda size: numbers.points(size) + " points")
     return f"the pass rate is likely {span.replace(' points to ', ' to ')}"
+
+
+def outcome(scenario: ScenarioResult, output: Output) -> str:
+    return "failed" if not output.passed else "passed" if scenario.graded else "not graded"
 
 
 def metric_move(name: str, metric: MetricResult) -> str:
@@ -249,6 +257,13 @@ def remarks(result: Result) -> list[Remark]:
     ]
     if invalid := sum(arm.judge_invalid for arm in every_arm):
         text = f"the judge gave no verdict on {numbers.count(invalid, 'run')}, counted as failed"
+        if any(
+            output.passed and output.notes
+            for arm in every_arm
+            if arm.judge_invalid
+            for output in arm.outputs
+        ):
+            text += " or, in a pair, as a tie"
         found.append(Remark("Warning", text, "warn"))
     found += [Remark("Warning", warning, "warn") for warning in result.warnings]
     found += [Remark("Note", note, "quiet") for note in result.notes]

@@ -70,7 +70,7 @@ def _suite(result: Result, detail: _Detail, every_output: bool) -> Iterator[str]
         shown = (
             highlights.ranked(highlights.sampled(result))
             if every_output
-            else highlights.suspects(result)
+            else [*highlights.suspects(result), *highlights.ungraded(result)]
         )
         yield from map(_exhibit, shown[: detail.exhibits])
         if rest := len(shown[detail.exhibits :]):
@@ -139,7 +139,7 @@ def _grade(output: Output) -> list[str]:
         lines += _marked("! ", failure)
     if rest := len(output.failures[FAILURES:]):
         lines.append(f"! … and {numbers.count(rest, 'more check')}")
-    return lines
+    return lines + [line for note in output.notes[:FAILURES] for line in _marked("# ", note)]
 
 
 def _marked(mark: str, text: str) -> list[str]:

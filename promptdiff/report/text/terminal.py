@@ -131,6 +131,10 @@ class Page:
         blocks = [self.exhibit(scenario) for scenario in suspects[:EXHIBITS]]
         if rest := len(suspects[EXHIBITS:]):
             blocks.append(self.prose(f"… and {rest:,} more", "dim"))
+        ungraded = highlights.ungraded(result)
+        blocks += [self.exhibit(scenario) for scenario in ungraded[:ROWS]]
+        if rest := len(ungraded[ROWS:]):
+            blocks.append(self.prose(f"… and {rest:,} more, which --format html shows", "dim"))
         return blocks
 
     def exhibit(self, scenario: ScenarioResult) -> Block:
@@ -141,13 +145,14 @@ class Page:
         if after is None:
             return lines
         text = highlights.output_text(after)
+        passing = "green" if scenario.graded else ""
         if before:
             old, text = highlights.from_first_difference(
                 highlights.output_text(before), text, self.width
             )
-            lines += self.quote(old, "    - ", "green" if before.passed else "red", OUTPUT_LINES)
+            lines += self.quote(old, "    - ", passing if before.passed else "red", OUTPUT_LINES)
             lines += self.cut_short(before)
-        lines += self.quote(text, "    + ", "green" if after.passed else "red", OUTPUT_LINES)
+        lines += self.quote(text, "    + ", passing if after.passed else "red", OUTPUT_LINES)
         return lines + self.grade(after)
 
     def all_outputs(self, scenario: ScenarioResult) -> Block:
@@ -158,8 +163,7 @@ class Page:
             lines += self.quote(scenario.input, "    > ", "dim", None)
         for side, arm in highlights.arms(scenario):
             for output in arm.outputs:
-                outcome = "passed" if output.passed else "failed"
-                heading = f"{side}, {wording.runs(output)}: {outcome}"
+                heading = f"{side}, {wording.runs(output)}: {wording.outcome(scenario, output)}"
                 lines += self.prose(heading, "green" if output.passed else "red", "    ")
                 mark = "    - " if side == "before" else "    + "
                 lines += self.quote(highlights.output_text(output), mark, "", None)
@@ -179,6 +183,8 @@ class Page:
                 failures.append(f"… and {numbers.count(rest, 'more check')}")
         for failure in failures:
             lines += columns.wrap(failure, self.width, "    ✗ ", "      ")
+        for note in output.notes:
+            lines += columns.wrap(note, self.width, "    · ", "      ")
         if detail := output.detail.rstrip():
             tail = detail.split("\n")
             if not self.every_output and len(tail) > OUTPUT_LINES:

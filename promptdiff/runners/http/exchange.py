@@ -24,7 +24,7 @@ from promptdiff.runners.protocol import Call, RunnerError
 CONNECT_SECONDS = 5.0
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 HEADER_VALUE = re.compile(r"[\t -~]*")
-WHOLE_ADDRESS = re.compile("/(chat/completions|responses|messages)$")
+WHOLE_ADDRESS = re.compile("/(chat/completions|responses|messages|embeddings)$")
 # Uncompressed, so that the cap on what arrives is a cap on memory too.
 COMMON_HEADERS = {
     "accept": "application/json",

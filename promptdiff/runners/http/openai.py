@@ -3,13 +3,14 @@
 import httpx
 
 from promptdiff.contracts.reply import Reply
-from promptdiff.runners.http import chat_completions, responses
+from promptdiff.runners.http import chat_completions, embeddings, responses
 from promptdiff.runners.http.connections import Connections
 from promptdiff.runners.http.exchange import post, url_under
 from promptdiff.runners.http.probe import probe
 from promptdiff.runners.protocol import Call, Runner
 
 DEFAULT_BASE_URL = "https://api.openai.com/v1"
+_APIS = {"responses": responses, "embeddings": embeddings}
 
 
 class OpenAIRunner(Runner):
@@ -17,7 +18,7 @@ class OpenAIRunner(Runner):
         self._connections = Connections()
 
     async def call(self, call: Call) -> Reply:
-        api = responses if call.api == "responses" else chat_completions
+        api = _APIS.get(call.api or "", chat_completions)
         url, body = _url(call, api.PATH), api.body_of(call)
         reply: Reply = api.reply_of(await post(self._connections, call, url, _headers(call), body))
         return reply

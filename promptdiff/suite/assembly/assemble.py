@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from promptdiff.contracts.job import Access, Job, Kind, Price, Rules, Scenario, Transport
-from promptdiff.contracts.request import Request, as_text
+from promptdiff.contracts.request import Request
 from promptdiff.errors import Refusal, in_suite, within
 from promptdiff.files.source import Source
 from promptdiff.gating import IncomparableEvalError
@@ -16,7 +16,7 @@ from promptdiff.suite.assembly.flaws import check_suite
 from promptdiff.suite.assembly.requests import BlobStore, RequestWriter
 from promptdiff.suite.assembly.untested_edits import Edit, refuse_untested
 from promptdiff.suite.bench.bench import Bench
-from promptdiff.suite.format.keys import Render
+from promptdiff.suite.format.keys import Pricing, Render
 from promptdiff.suite.format.loading import SuiteFile
 from promptdiff.suite.templates.filling import placeholders
 from promptdiff.suite.templates.template import Unbound
@@ -74,7 +74,8 @@ def assemble(
                 checks=scenario.checks,
                 baseline=old,
                 proposed=new,
-                variables=scenario.bindings | {k: as_text(v) for k, v in scenario.row.items()},
+                variables=scenario.bindings | scenario.cells,
+                judge_names=scenario.judge_names,
                 dataset=scenario.dataset if gated else None,
                 group=scenario.group if gated else None,
                 content=scenario.content if gated else "",
@@ -111,11 +112,7 @@ def _transport(
     keys = suite.keys
     pricing = None
     if keys.pricing is not None:
-        listed = ((baseline.keys.pricing or {}) if baseline else {}) | keys.pricing
-        pricing = {
-            model: Price(price.input, price.output, price.cached_input, price.cache_write)
-            for model, price in listed.items()
-        }
+        pricing = prices_of(((baseline.keys.pricing or {}) if baseline else {}) | keys.pricing)
     return Transport(
         timeout_ms=keys.timeout_ms,
         max_budget_usd=keys.max_budget_usd,
@@ -127,7 +124,15 @@ def _transport(
         pricing=pricing,
         sandbox_root=_sandbox_root(source, suite, bench),
         keep_sandbox=keys.sandbox.keep,
+        suite_folder=source.on_disk(os.path.dirname(suite.path)),
     )
+
+
+def prices_of(listed: Mapping[str, Pricing]) -> dict[str, Price]:
+    return {
+        model: Price(price.input, price.output, price.cached_input, price.cache_write)
+        for model, price in listed.items()
+    }
 
 
 def _accesses(
@@ -142,7 +147,7 @@ def _accesses(
         is_current = (access.api_key_env, access.headers) == (today.api_key_env, today.headers)
         is_own = is_current and access != proposed.access
         yield replace(access, role="baseline" if is_own else None)
-    for keys, _ in bench.judges:
+    for keys in bench.callers:
         if keys.api_key_env or keys.headers:
             yield Access(
                 runner=keys.runner,

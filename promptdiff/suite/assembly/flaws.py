@@ -87,7 +87,7 @@ def _endpoints(suite: SuiteFile, bench: Bench, arms: Sequence[Arm]) -> Iterator[
     users = [*(arm.keys for arm in arms), keys_of_arm(suite.keys, "baseline")]
     if users[0].base_url and not any(RUNNERS[keys.runner].takes_endpoint for keys in users):
         yield Flaw(f"{users[0].runner} ignores baseUrl, so no call would go there. {fix}")
-    for judge, _ in bench.judges:
+    for judge in bench.callers:
         if judge.base_url and not RUNNERS[judge.runner].takes_endpoint:
             yield Flaw(f"A judge on {judge.runner} ignores baseUrl. {fix}")
 
@@ -95,8 +95,9 @@ def _endpoints(suite: SuiteFile, bench: Bench, arms: Sequence[Arm]) -> Iterator[
 def _leaks(source: Source, suite: SuiteFile, bench: Bench, arm: Arm) -> Iterator[Flaw]:
     """A dataset or a rubric gives the answers away. A schema or a script may be the skill's own."""
     datasets = {each.keys.dataset for each in bench.scenarios if each.keys.dataset}
+    datasets |= {each.partition("#")[0] for each in datasets}
     answers = {source.locate(posixpath.dirname(suite.path), each) for each in datasets}
-    answers |= {judge.rubric.path for judge in bench.judges}
+    answers |= {path for judge in bench.judges for path in judge.files}
     for skill in arm.installed_skills:
         folder = posixpath.join(source.on_disk(skill.folder.path), "")
         for path in bench.paths:
@@ -115,11 +116,15 @@ def _idle_checks(
     if all_known and functions:
         yield from _unknown("toolResults", list(request.tool_results), functions, "function")
     for check in scenario.checks:
+        if check.only_scores and not check.scores:
+            yield Flaw("With `minScore: 0`, every answer passes. Raise it, or name a `metric`.")
         match check:
-            case TextCheck(regex=(), equals=None) if not any(check.contains + check.not_contains):
+            case TextCheck(regex=(), equals=None) if not any(
+                check.contains + check.not_contains + check.any_of
+            ):
                 yield Flaw(
                     "A text grader checks nothing, so every answer passes it. Give it `contains`, "
-                    "`notContains`, `regex` or `equals`, or set `kind: compare`."
+                    "`notContains`, `anyOf`, `regex` or `equals`, or set `kind: compare`."
                 )
             case ToolCheck() if all_known:
                 names = [filled(name, check.row).strip() for name in check.not_called]

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import posixpath
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -23,8 +22,9 @@ from promptdiff.runners.registry import RUNNERS
 from promptdiff.suite.arm.arm import Arm
 from promptdiff.suite.arm.built_requests import BuiltRequest
 from promptdiff.suite.arm.secrets import secrets_of
-from promptdiff.suite.bench.bench import BenchScenario, media_type
+from promptdiff.suite.bench.bench import BenchScenario
 from promptdiff.suite.bench.grader_inputs import GraderInput
+from promptdiff.suite.bench.images import media_type
 from promptdiff.suite.format.keys import Mode, Render
 from promptdiff.suite.templates.filling import fill, fill_cells, fill_prompt, placeholders
 from promptdiff.suite.templates.template import Template, Variables
@@ -247,16 +247,11 @@ class RequestWriter:
 
     def described(self, scenario: BenchScenario) -> dict[str, Any]:
         """A scenario as a build command reads it."""
-        # The case of a heading makes no difference, unless it parts words, as in orderId.
-        cells = {
-            heading if re.search("[a-z][A-Z]", heading) else heading.lower(): value
-            for heading, value in zip(scenario.headings, scenario.row.values(), strict=True)
-        }
         with within(f'scenario "{scenario.name}"'):
             return {
                 "name": scenario.name,
                 "prompt": self._prompt(scenario),
-                "vars": self._arm.bindings | scenario.bindings | cells,
+                "vars": self._arm.bindings | scenario.bindings | scenario.cells,
                 "messages": self._earlier_turns(scenario),
             }
 

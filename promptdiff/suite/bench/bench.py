@@ -1,45 +1,47 @@
 """A bench: the part of a suite that tests the prompt."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from promptdiff import limits
-from promptdiff.contracts.checks import Check
+from promptdiff.contracts.checks import Check, JudgeCheck
 from promptdiff.contracts.job import Kind
-from promptdiff.contracts.request import Message, as_text
+from promptdiff.contracts.request import Message
 from promptdiff.errors import Refusal, did_you_mean, in_suite, within
 from promptdiff.files.source import Input, Source
 from promptdiff.gating import GatePolicy
-from promptdiff.suite.bench.checks import for_row, read_check
-from promptdiff.suite.bench.datasets import read_rows
+from promptdiff.suite.bench.checks import read_check
+from promptdiff.suite.bench.datasets import read_dataset
 from promptdiff.suite.bench.grader_inputs import GraderInput, read_inputs
-from promptdiff.suite.bench.policy import policy_for
-from promptdiff.suite.format.keys import CommandKeys, Gate, JudgeKeys, ScenarioKeys, Suite
+from promptdiff.suite.bench.images import images_for
+from promptdiff.suite.bench.judges import Judge, judge_names
+from promptdiff.suite.bench.policy import check_metric_names, policy_for
+from promptdiff.suite.bench.row_checks import for_row, for_variables
+from promptdiff.suite.cells import cell_text
+from promptdiff.suite.format.keys import (
+    NAMED_METRICS,
+    CommandKeys,
+    Gate,
+    JudgingKeys,
+    ModelKeys,
+    PythonKeys,
+    ScenarioKeys,
+    Suite,
+)
 from promptdiff.suite.format.loading import SuiteFile
 from promptdiff.suite.manifest import in_order, manifest_bytes, stated
 from promptdiff.suite.messages import check_messages
 from promptdiff.suite.reader import Reader
 from promptdiff.suite.templates.template import Template
 
-IMAGE_TYPES = {
-    "jpg": "image/jpeg",
-    "jpeg": "image/jpeg",
-    "png": "image/png",
-    "webp": "image/webp",
-    "gif": "image/gif",
-}
 _PROMPT_COLUMNS = ("prompt", "input")
-
-
-class Judge(NamedTuple):
-    keys: JudgeKeys
-    rubric: Input
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -52,6 +54,7 @@ class BenchScenario:
     messages: list[Message]
     bindings: dict[str, Any]
     checks: tuple[Check, ...]
+    judge_names: tuple[str, ...]
     images: tuple[Input, ...]
     seed: Input | None
     add_dirs: tuple[Input, ...]
@@ -66,6 +69,14 @@ class BenchScenario:
     def dataset(self) -> str | None:
         """The name that a gate judges this row under, unless it is judged on its own."""
         return None if self.keys.each else self.source
+
+    @property
+    def cells(self) -> dict[str, Any]:
+        """As users' code gets them: in lower case, unless the case parts words, as in orderId."""
+        return {
+            heading if re.search("[a-z][A-Z]", heading) else heading.lower(): value
+            for heading, value in zip(self.headings, self.row.values(), strict=True)
+        }
 
     @property
     def gated_runs(self) -> int:
@@ -116,6 +127,7 @@ class Bench:
     gate: Gate
     policy: GatePolicy
     judges: tuple[Judge, ...]
+    callers: tuple[ModelKeys, ...]  # the graders that call a model, judges included
     paths: tuple[str, ...]
     warnings: tuple[str, ...]
     grader_inputs: tuple[GraderInput, ...]
@@ -129,34 +141,42 @@ class Bench:
     def manifest(self) -> bytes:
         usual = msgspec.to_builtins(Gate())
         gate = msgspec.to_builtins(self.gate)
+        gate |= gate.pop(NAMED_METRICS)
         settings = stated(
             scenarios={key: scenario.settings() for key, scenario in self.by_key().items()},
             gate={
                 name: stated(**value) if isinstance(value, dict) else value
                 for name, value in gate.items()
-                if value != usual[name]
+                if value != usual.get(name)
             },
         )
         return manifest_bytes("bench", settings)
 
 
-def read_bench(source: Source, suite: SuiteFile, *, graded: bool = True) -> Bench:
+def read_bench(source: Source, suite: SuiteFile) -> Bench:
     keys, reader = suite.keys, Reader(source, suite)
     scenarios: dict[str, BenchScenario] = {}
     judges: dict[bytes, Judge] = {}
+    callers: list[ModelKeys] = []
+    checks: list[Check] = []
+    gated: list[Check] = []
     inputs: list[GraderInput] = []
     with in_suite(suite.path):
         names = _names(_scenario_keys(suite))
         for name, written in names.items():
             with within(f'scenario "{name}"'):
-                if graded and not written.grader:
-                    raise Refusal("needs a `grader`, to say what a good answer is.")
-                scenario = _read_scenario(reader, keys, written, name)
-                for grader in _graders(written):
-                    if isinstance(grader, JudgeKeys):
-                        judge = Judge(grader, reader.input(grader.rubric))
+                scenario = _read_scenario(reader, keys, _with_kind(written), name)
+                checks += scenario.checks
+                gated += scenario.checks if scenario.keys.kind != "compare" else ()
+                for grader, check in zip(_graders(written), scenario.checks, strict=True):
+                    if isinstance(grader, ModelKeys):
+                        callers.append(grader)
+                    if isinstance(grader, JudgingKeys) and isinstance(check, JudgeCheck):
+                        files = (grader.rubric, grader.fixtures)
+                        rubric, fixtures = (reader.input(f) if f else None for f in files)
+                        judge = Judge(grader, check, source, suite.path, rubric, fixtures)
                         judges[msgspec.json.encode(grader)] = judge
-                    elif isinstance(grader, CommandKeys):
+                    elif isinstance(grader, CommandKeys | PythonKeys):
                         inputs += read_inputs(reader, grader)
                 expanded = list(_rows(reader, scenario)) if written.dataset else [scenario]
             for each in expanded:
@@ -166,15 +186,16 @@ def read_bench(source: Source, suite: SuiteFile, *, graded: bool = True) -> Benc
                     raise Refusal(f'two scenarios are named "{each.name}". Rename one.')
             _check_size(len(scenarios), 0)
         _check_size(len(scenarios), sum(each.runs for each in scenarios.values()))
-        gated = [each for each in scenarios.values() if each.keys.kind != "compare"]
+        check_metric_names(checks, names)
         with within("gate"):
-            policy = policy_for(keys.gate, {type(c) for each in gated for c in each.checks})
+            policy = policy_for(keys.gate, gated, checks)
     return Bench(
         scenarios=tuple(scenarios.values()),
         named_by_suite=keys.scenarios is None,
         gate=keys.gate,
         policy=policy,
         judges=tuple(judges.values()),
+        callers=tuple(callers),
         paths=tuple(reader.paths),
         warnings=tuple(reader.warnings),
         grader_inputs=tuple(inputs),
@@ -214,6 +235,15 @@ def _scenario_keys(suite: SuiteFile) -> list[ScenarioKeys]:
     return [only]
 
 
+def _with_kind(keys: ScenarioKeys) -> ScenarioKeys:
+    """A scenario with no grader only shows its outputs."""
+    if keys.grader:
+        return keys
+    if keys.kind not in (None, "compare") or keys.min_pass_rate is not None:
+        raise Refusal("needs a `grader`, to say what a good answer is.")
+    return msgspec.structs.replace(keys, kind="compare")
+
+
 def _graders(keys: ScenarioKeys) -> list[Any]:
     return keys.grader if isinstance(keys.grader, list) else [keys.grader] if keys.grader else []
 
@@ -234,9 +264,7 @@ def _read_scenario(reader: Reader, suite: Suite, keys: ScenarioKeys, name: str) 
         prompt = reader.literal(keys.prompt, "prompt")
     messages = deepcopy(keys.messages)
     check_messages(messages, "messages")
-    images = tuple(reader.input(image) for image in keys.images)
-    for image in images:
-        media_type(image.path)
+    images = () if keys.dataset else images_for(reader, keys.images, {})
     seed_folder = keys.seed or suite.sandbox.seed
     seed = reader.input(seed_folder, "folder") if seed_folder else None
     add_dirs = tuple(reader.input(folder, "folder") for folder in keys.add_dirs)
@@ -252,7 +280,8 @@ def _read_scenario(reader: Reader, suite: Suite, keys: ScenarioKeys, name: str) 
         prompt=prompt,
         messages=messages,
         bindings=bindings,
-        checks=checks,
+        checks=tuple(for_variables(check, bindings) for check in checks),
+        judge_names=judge_names(_graders(keys)),
         images=images,
         seed=seed,
         add_dirs=add_dirs,
@@ -260,12 +289,12 @@ def _read_scenario(reader: Reader, suite: Suite, keys: ScenarioKeys, name: str) 
 
 
 def _rows(reader: Reader, scenario: BenchScenario) -> Iterator[BenchScenario]:
-    path = reader.input(scenario.keys.dataset or "").path
+    path, rows = read_dataset(reader, scenario.keys.dataset or "")
     names = set()
-    for number, written in enumerate(read_rows(reader.source.read(path), path), 1):
+    for number, written in enumerate(rows, 1):
         label = f"{scenario.name}-{number}"
         row = {heading.lower(): value for heading, value in written.items()}
-        name = " ".join(as_text(row.get("name") or "").split()) or label
+        name = " ".join(cell_text(row.get("name") or "").split()) or label
         if name in names and scenario.keys.each:
             raise Refusal(f'{path}, row {number}: an earlier row is named "{name}" too.')
         names.add(name)
@@ -273,8 +302,11 @@ def _rows(reader: Reader, scenario: BenchScenario) -> Iterator[BenchScenario]:
         column = next((c for c in _PROMPT_COLUMNS if row.get(c) is not None), None)
         if prompt is None and column and not _is_conversation(row[column]):
             prompt = Template(f"{{{{{column}}}}}", path, {"column": column})
+        with within(f"{path}, row {number}"):
+            images = images_for(reader, scenario.keys.images, row)
         yield replace(
             scenario,
+            images=images,
             name=name,
             source=scenario.name,
             label=label,
@@ -292,7 +324,7 @@ def _group(scenario: BenchScenario, row: dict[str, Any], place: str) -> str | No
         return None
     if column.lower() not in row:
         raise Refusal(f'groupBy: {place} has no column "{column}".{did_you_mean(column, row)}')
-    return f"{scenario.name}/{' '.join(as_text(row[column.lower()]).split()) or '(blank)'}"
+    return f"{scenario.name}/{' '.join(cell_text(row[column.lower()]).split()) or '(blank)'}"
 
 
 def _turns_in(row: dict[str, Any], place: str) -> list[Message]:
@@ -305,13 +337,6 @@ def _turns_in(row: dict[str, Any], place: str) -> list[Message]:
 
 def _is_conversation(cell: Any) -> bool:
     return isinstance(cell, list) and any(isinstance(t, dict) and "role" in t for t in cell)
-
-
-def media_type(path: str) -> str:
-    suffix = path.rpartition(".")[2].lower()
-    if suffix not in IMAGE_TYPES:
-        raise Refusal(f"{path} is not an image that models take: {', '.join(IMAGE_TYPES)}.")
-    return IMAGE_TYPES[suffix]
 
 
 def _check_size(scenarios: int, runs: int) -> None:

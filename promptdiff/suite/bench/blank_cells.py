@@ -6,7 +6,7 @@ from typing import Any
 
 from promptdiff.contracts.checks import Check, CommandCheck, JsonCheck, TextCheck, ToolCheck
 from promptdiff.errors import Refusal
-from promptdiff.graders.matching.cells import PLACEHOLDER
+from promptdiff.graders.matching.cells import PLACEHOLDER, column_of
 
 
 def refuse_blank(dataset: str, checks: Sequence[Check], rows: Sequence[Mapping[str, Any]]) -> None:
@@ -29,12 +29,14 @@ def _terms(check: Check, headings: set[str]) -> Iterator[tuple[set[str], bool]]:
 
     def each(texts: Iterable[str], is_expected: bool) -> Iterator[tuple[set[str], bool]]:
         for text in texts:
-            columns = {found[2:-2].strip().lower() for found in PLACEHOLDER.findall(text)}
+            names = map(column_of, PLACEHOLDER.findall(text))
+            columns = {name if name in headings else name.partition(".")[0] for name in names}
             yield columns & headings, is_expected
 
     match check:
         case TextCheck():
-            yield from each([*check.contains, *check.regex, *filter(None, [check.equals])], True)
+            yield from each([*check.contains, *check.any_of, *check.regex], True)
+            yield from each(filter(None, [check.equals]), True)
             yield from each(check.not_contains, False)
         case ToolCheck():
             yield from each([*check.called, *check.assertions], True)

@@ -1,31 +1,25 @@
 """A scenario's graders, with the files that they name read in."""
 
-import re
-from collections.abc import Mapping
+import hashlib
 from typing import Any, get_args
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
-from promptdiff.contracts.checks import (
-    Check,
-    CommandCheck,
-    JsonCheck,
-    TextCheck,
-    ToolCheck,
-)
+from promptdiff.contracts.checks import Check
+from promptdiff.contracts.folders import place_of
 from promptdiff.contracts.headers import headers_id
-from promptdiff.contracts.request import as_text
+from promptdiff.errors import Refusal
 from promptdiff.runners.registry import RUNNERS
-from promptdiff.suite.bench.grader_inputs import read_inputs
-from promptdiff.suite.format.keys import CommandKeys, GraderKeys, JudgeKeys
-from promptdiff.suite.reader import Reader
-
-# A column must not change which programs a grader's shell runs, or how.
-_RESERVED_VARIABLE = re.compile(
-    r"PATH|HOME|IFS|ENV|SHELL|PWD|TMPDIR|CDPATH|PS4|SHELLOPTS"
-    r"|(LD_|DYLD_|BASH|PYTHON|NODE_|GIT_|PROMPTDIFF_).*|(?i:.*_proxy)"
+from promptdiff.suite.bench.grader_inputs import function_parts, read_inputs
+from promptdiff.suite.format.keys import (
+    CommandKeys,
+    GraderKeys,
+    JudgingKeys,
+    ModelKeys,
+    PairwiseKeys,
+    PythonKeys,
 )
-
+from promptdiff.suite.reader import Reader
 
 _CHECKS = {check.__struct_config__.tag: check for check in get_args(Check)}
 
@@ -36,34 +30,28 @@ def read_check(reader: Reader, grader: GraderKeys) -> Check:
     fields: dict[str, Any] = {}
     for name, value in asdict(grader).items():
         if name in grader.text_files:
-            fields[name] = reader.text(value)[1]
+            fields[name] = value and reader.text(value)[1]
         elif name in grader.data_files:
             fields[name] = reader.data(value) if isinstance(value, str) else value
         elif name in check_type.__struct_fields__:
             fields[name] = tuple(value) if isinstance(value, list) else value
-    if isinstance(grader, CommandKeys):
+    if isinstance(grader, CommandKeys | PythonKeys):
         fields["inputs"] = tuple(each.mount for each in read_inputs(reader, grader))
-    if isinstance(grader, JudgeKeys):
-        kind = RUNNERS[grader.runner]
-        fields["api"] = kind.api_for(grader.api)
-        fields["headers_id"] = headers_id(grader.headers) if kind.takes_endpoint else ""
+    if isinstance(grader, PythonKeys):
+        file, name = function_parts(grader)
+        fields["function"] = f"{place_of(file)}#{name}"
+    if isinstance(grader, ModelKeys):
+        if not grader.model:
+            shared = ", here or under the suite's `judge`" * isinstance(grader, JudgingKeys)
+            raise Refusal(f"needs `model`{shared}.")
+        takes_endpoint = RUNNERS[grader.runner].takes_endpoint
+        fields["headers_id"] = headers_id(grader.headers) if takes_endpoint else ""
+    if isinstance(grader, JudgingKeys):
+        fields["api"] = RUNNERS[grader.runner].api_for(grader.api)
+        if grader.fixtures:
+            text = reader.text(grader.fixtures)[1]
+            fields["fixtures_id"] = hashlib.sha256(text.encode()).hexdigest()
+    if isinstance(grader, PairwiseKeys) and grader.min_score is not None:
+        raise Refusal("`pairwise` takes no `minScore`. Set its metric's tolerance under `gate`.")
     check: Check = check_type(**fields)
     return check
-
-
-def for_row(check: Check, row: Mapping[str, Any]) -> Check:
-    if isinstance(check, TextCheck | JsonCheck | ToolCheck):
-        return replace(check, row={name.lower(): as_text(value) for name, value in row.items()})
-    if isinstance(check, CommandCheck):
-        return replace(check, variables=_environment(row))
-    return check
-
-
-def _environment(row: Mapping[str, Any]) -> dict[str, str]:
-    variables = {}
-    for heading, value in row.items():
-        written = re.sub(r"\W", "_", heading, flags=re.ASCII)
-        for name in (written.lower(), written, written.upper()):
-            if name.isidentifier() and not _RESERVED_VARIABLE.fullmatch(name):
-                variables[name] = as_text(value)
-    return variables

@@ -1,4 +1,4 @@
-"""Rows of a CSV, TSV, JSONL or Excel file."""
+"""Rows of a CSV, TSV, JSONL, JSON, YAML or Excel file."""
 
 import json
 import math
@@ -8,9 +8,17 @@ from itertools import islice
 from typing import Any
 
 from promptdiff import limits
-from promptdiff.errors import Refusal
+from promptdiff.errors import Refusal, within
+from promptdiff.files.documents import (
+    DOCUMENT_SUFFIXES,
+    Plain,
+    check_not_cut,
+    parse_document,
+    settled,
+)
 from promptdiff.files.text import decode
 from promptdiff.suite.bench.tables import Record, csv_records, sheet_records, width
+from promptdiff.suite.reader import Reader
 
 Row = dict[str, Any]  # by heading, as written
 
@@ -22,6 +30,16 @@ _TOTAL = re.compile(
 _FIGURE = re.compile(r"[-+$€£\s]*\d[\d.,\s]*[%$€£]?|-?")
 
 
+def read_dataset(reader: Reader, written: str) -> tuple[str, list[Row]]:
+    """Where the rows are, for messages, and the rows."""
+    if reader.has_selector(written):
+        path, value = reader.selected(written)
+        place = f"{path}#{written.partition('#')[2]}"
+        return place, _limited(_listed_rows(value, place), place)
+    path = reader.input(written).path
+    return path, read_rows(reader.source.read(path), path)
+
+
 def read_rows(data: bytes, path: str) -> list[Row]:
     suffix = path.rpartition(".")[2].lower()
     if suffix in _WORKBOOKS:
@@ -29,9 +47,17 @@ def read_rows(data: bytes, path: str) -> list[Row]:
     elif suffix in ("csv", "tsv"):
         found = _table_rows(csv_records(decode(data, path), path))
     elif suffix in ("jsonl", "ndjson"):
-        found = _json_rows(decode(data, path), path)
+        found = json_rows(decode(data, path), path)
+    elif f".{suffix}" in DOCUMENT_SUFFIXES:
+        found = _listed_rows(parse_document(decode(data, path), path), path)
     else:
-        raise Refusal(f"{path} is not a dataset. Save it as .csv, .tsv, .xlsx or .jsonl.")
+        raise Refusal(
+            f"{path} is not a dataset. Save it as .csv, .tsv, .xlsx, .jsonl, .json or .yaml."
+        )
+    return _limited(found, path)
+
+
+def _limited(found: Iterator[Row], path: str) -> list[Row]:
     rows = list(islice(found, limits.SCENARIOS + 1))
     if len(rows) > limits.SCENARIOS:
         raise Refusal(f"{path} is over the limit of {limits.SCENARIOS:,} rows. Split it.")
@@ -40,7 +66,7 @@ def read_rows(data: bytes, path: str) -> list[Row]:
     return rows
 
 
-def _json_rows(text: str, path: str) -> Iterator[Row]:
+def json_rows(text: str, path: str) -> Iterator[Row]:
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue
@@ -53,8 +79,44 @@ def _json_rows(text: str, path: str) -> Iterator[Row]:
         if not isinstance(row, dict):
             raise Refusal(f"{path}, line {number}: each line must be one JSON object.")
         _check_distinct(list(row), f"{path}, line {number}")
-        if any(cell is not None and str(cell).strip() for cell in row.values()):
+        if _has_cells(row):
             yield row
+
+
+def _listed_rows(document: Any, path: str) -> Iterator[Row]:
+    if not isinstance(document, list | None):
+        keys = document.items() if isinstance(document, dict) else ()
+        name = next((key for key, value in keys if isinstance(value, list)), "KEY")
+        joint = "." if "#" in path else "#"
+        raise Refusal(f"{path} is not a list of rows. Select one, as in {path}{joint}{name}.")
+    for number, written in enumerate(document or (), 1):
+        with within(place := f"{path}, row {number}"):
+            check_not_cut(written)
+            row = _typed(written)
+            if not isinstance(row, dict):
+                raise Refusal("a row is a mapping of columns, such as {input: Hello}.")
+            try:
+                json.dumps(row, ensure_ascii=False, allow_nan=False).encode()
+            except ValueError as error:
+                raise Refusal(f"a cell cannot be sent as JSON: {error}.") from None
+        _check_distinct(list(row), place)
+        if _has_cells(row):
+            yield row
+
+
+def _typed(value: Any) -> Any:
+    """1.10 and +49 stay text, since as numbers they would not be sent as they were typed."""
+    if isinstance(value, dict):
+        return {str(key): _typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_typed(item) for item in value]
+    cell = settled(value)
+    is_number = isinstance(value, Plain) and type(cell) in (int, float)
+    return str(value) if is_number and json.dumps(cell) != value else cell
+
+
+def _has_cells(row: Row) -> bool:
+    return any(cell is not None and str(cell).strip() for cell in row.values())
 
 
 def _table_rows(records: Iterator[Record]) -> Iterator[Row]:

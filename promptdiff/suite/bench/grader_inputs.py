@@ -1,12 +1,12 @@
-"""The files that a command grader needs, which are copied in once the agent has finished."""
+"""The files that a `command` or `python` grader needs, which are copied to where it runs."""
 
 import hashlib
 from typing import NamedTuple
 
 from promptdiff.contracts.folders import Mount, place_of
-from promptdiff.errors import within
+from promptdiff.errors import Refusal, within
 from promptdiff.files.source import Input
-from promptdiff.suite.format.keys import CommandKeys
+from promptdiff.suite.format.keys import CommandKeys, PythonKeys
 from promptdiff.suite.reader import Reader, sandbox_path
 
 
@@ -24,9 +24,19 @@ class GraderInput(NamedTuple):
         return Mount(self.path if is_folder else ".", key.hexdigest())
 
 
-def read_inputs(reader: Reader, grader: CommandKeys) -> list[GraderInput]:
+def function_parts(grader: PythonKeys) -> tuple[str, str]:
+    file, _, name = grader.function.rpartition("#")
+    if not file.endswith(".py") or not name.isidentifier():
+        raise Refusal(f'function: write "{grader.function}" as FILE.py#NAME, with no space.')
+    return file, name
+
+
+def read_inputs(reader: Reader, grader: CommandKeys | PythonKeys) -> list[GraderInput]:
     written = grader.inputs
     pairs = written.items() if isinstance(written, dict) else zip(written, written, strict=True)
     with within("inputs"):
         found = {sandbox_path(place_of(place)): reader.input(file, None) for place, file in pairs}
+    if isinstance(grader, PythonKeys):
+        file = function_parts(grader)[0]
+        found[sandbox_path(place_of(file))] = reader.input(file)
     return [GraderInput(*each) for each in sorted(found.items(), key=lambda each: each[0])]

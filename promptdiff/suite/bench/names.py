@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from promptdiff.errors import Refusal, did_you_mean
 from promptdiff.suite.bench.bench import Bench
-from promptdiff.suite.bench.policy import METRICS, produces
+from promptdiff.suite.bench.policy import METRICS, produced
 
 
 def labels(bench: Bench) -> dict[str, str]:
@@ -34,8 +34,13 @@ def spellings(bench: Bench) -> dict[str, str]:
     return values | {label: name for name, label in names.items()} | {name: name for name in names}
 
 
+def metrics_of(*benches: Bench) -> list[str]:
+    named = (rule.metric for bench in benches for rule in bench.policy.tolerances)
+    return list(dict.fromkeys([*METRICS, *named]))
+
+
 def bypassable(bench: Bench) -> dict[str, str]:
-    return spellings(bench) | {metric: metric for metric in METRICS}
+    return spellings(bench) | {metric: metric for metric in metrics_of(bench)}
 
 
 def resolved(written: Iterable[str], known: Mapping[str, str]) -> tuple[str, ...]:
@@ -51,7 +56,7 @@ def check_bypass(names: Iterable[str], benches: list[Bench]) -> None:
                 f'--bypass: "{name}" is a row of the dataset "{row.dataset}", which is judged as a '
                 "whole. Name the dataset, or set `each: true`."
             )
-        hint = did_you_mean(name, known) or f" The metrics are {', '.join(METRICS)}."
+        hint = did_you_mean(name, known) or f" The metrics are {', '.join(metrics_of(*benches))}."
         raise Refusal(f'--bypass: no scenario or metric is named "{name}".{hint}')
 
 
@@ -72,8 +77,8 @@ def only(bench: Bench, written: Iterable[str]) -> Bench:
     """The part of the bench that these names stand for, judged on the metrics that it produces."""
     names = {*written, *resolved(written, spellings(bench))}
     kept = tuple(each for each in bench.scenarios if names & {each.name, each.source, each.group})
-    types = {type(c) for each in kept if each.keys.kind != "compare" for c in each.checks}
-    rules = [rule for rule in bench.policy.tolerances if produces(types, rule.metric)]
+    metrics = produced([c for each in kept if each.keys.kind != "compare" for c in each.checks])
+    rules = [rule for rule in bench.policy.tolerances if rule.metric in metrics]
     return replace(
         bench, scenarios=kept, policy=replace(bench.policy, tolerances=rules), as_written=False
     )

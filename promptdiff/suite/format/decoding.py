@@ -14,13 +14,14 @@ from msgspec import inspect
 from promptdiff.contracts.folders import place_of
 from promptdiff.errors import Refusal, did_you_mean, within
 from promptdiff.files.documents import Plain, Tagged, check_not_cut, is_comment_key, settled
-from promptdiff.suite.format.keys import Suite
+from promptdiff.suite.format.keys import NAMED_METRICS, Suite
 
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 # Keys that hold what is sent to the model, or what is looked for in its answer.
 _PROSE_KEYS = (
     *("prompt", "messages", "toolResults", "vars"),
     *("equals", "contains", "notContains", "regex", "assert", "schema"),
+    *("anyOf", "criteria", "reference", "context"),
 )
 _TYPE_WORDS = {
     "`object`": "a mapping",
@@ -46,7 +47,7 @@ def to_suite(document: dict[str, Any], path: str) -> Suite:
         for name, words in _TYPE_WORDS.items():
             problem = problem.replace(name, words)
         problem = re.sub(r"of length >= 1", "that is not empty", problem)
-        place = place.strip(".`")
+        place = place.strip(".`").replace(f".{NAMED_METRICS}", "")
         raise Refusal(f"{path}: {place}: {problem[0].lower()}{problem[1:]}.") from None
 
 
@@ -116,6 +117,7 @@ class SuiteDecoder:
     def _fit_keys(self, value: dict[str, Any], wanted: inspect.StructType, place: str) -> Any:
         fields = {field.encode_name: field.type for field in wanted.fields}
         fitted: dict[str, Any] = {}
+        metrics = fields.pop(NAMED_METRICS, None)
         for key, item in value.items():
             if key == wanted.tag_field:
                 fitted[key] = str(item)
@@ -125,6 +127,8 @@ class SuiteDecoder:
                         check_not_cut(item)
                 if not _is_blank(item, key):
                     fitted[key] = self._fit(item, fields[key], f"{place}.{key}")
+            elif metrics and not is_comment_key(key) and _is_allowance(item):
+                fitted.setdefault(NAMED_METRICS, {}).update(self._fit({key: item}, metrics, place))
             elif not is_comment_key(key):
                 hint = did_you_mean(key, fields) or f" The keys here are {', '.join(fields)}."
                 raise self._refusal(place, f'unknown key "{key}".{hint}')
@@ -210,6 +214,11 @@ def _instead_of_grader_file(grader: dict[str, Any]) -> str:
     )
 
 
+def _is_allowance(value: Any) -> bool:
+    is_switch = isinstance(value, Plain) and value.lower() in _SWITCHES
+    return is_switch or isinstance(settled(value), dict | bool)
+
+
 def _is_comment_among(key: str, wanted: inspect.DictType) -> bool:
     """In a mapping of the user's own keys, `x-api-key` or `description` is not a comment."""
     prices = isinstance(wanted.value_type, inspect.StructType)
@@ -220,4 +229,8 @@ def _is_blank(value: Any, key: str) -> bool:
     """An empty or null value counts as left out. Under a text check, `null` is the word."""
     if not isinstance(value, Plain):
         return value is None
-    return value == "" if key in ("equals", "contains", "notContains") else value.resolved() is None
+    return (
+        value == ""
+        if key in ("equals", "contains", "notContains", "anyOf")
+        else value.resolved() is None
+    )

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from promptdiff.suite.format.keys import Suite
+from promptdiff.suite.format.keys import NAMED_METRICS, Suite
 
 _COMMENT_KEYS = r"^(\$schema$|description$|_|//|x-)"
 
@@ -13,6 +13,8 @@ def suite_schema() -> dict[str, Any]:
     schema = msgspec.json.schema(Suite)
     for struct in schema["$defs"].values():
         struct |= {"additionalProperties": False, "patternProperties": {_COMMENT_KEYS: {}}}
+        if metrics := struct["properties"].pop(NAMED_METRICS, None):
+            struct["additionalProperties"] = metrics["additionalProperties"]
         for key, wanted in struct["properties"].items():
             # Wherever a list is wanted, its one item may stand alone.
             options = wanted.get("anyOf", [wanted])

@@ -26,6 +26,7 @@ else:
     RunnerName = Literal[tuple(RUNNERS)]
 Mode = Literal["text", "artifact"]
 Api = Literal["chat", "responses"]
+NAMED_METRICS = "named metrics"
 
 
 # Each key is declared as one of these, or belongs to the same part as the key that holds it.
@@ -45,6 +46,9 @@ class GraderKeys(Struct, frozen=True, kw_only=True, rename="camel", tag_field="t
     text_files: ClassVar[tuple[str, ...]] = ()  # keys that name a file; the check gets its text
     data_files: ClassVar[tuple[str, ...]] = ()  # the same for data, which may also be inline
 
+    metric: Name | None = None
+    min_score: Share | None = None
+
 
 class TextKeys(GraderKeys, frozen=True, tag="text"):
     """Looks for text in the output."""
@@ -54,6 +58,7 @@ class TextKeys(GraderKeys, frozen=True, tag="text"):
     regex: list[str] = []
     equals: str | None = None
     ignore_case: bool = False
+    any_of: list[str] = []
 
 
 class JsonKeys(GraderKeys, frozen=True, tag="json"):
@@ -91,23 +96,81 @@ class CommandKeys(GraderKeys, frozen=True, tag="command"):
     inputs: Inputs = []
 
 
-class JudgeKeys(GraderKeys, frozen=True, tag="judge"):
-    """Asks a calibrated model."""
+class PythonKeys(GraderKeys, frozen=True, tag="python", kw_only=True):
+    """Calls a function of yours, given as FILE#NAME."""
 
-    text_files = ("rubric",)
+    function: FilePath
+    inputs: Inputs = []
+    timeout_ms: Positive = 30_000
 
-    rubric: FilePath
-    model: Name
+
+class ModelKeys(GraderKeys, frozen=True, kw_only=True):
+    """Of a grader that calls a model."""
+
+    model: Name | None = None
     runner: RunnerName = "claude-p"
     base_url: Name | None = None
-    min_accuracy: OfTransport[Share] = 0.9
     api_key_env: OfTransport[Name | None] = None
     headers: dict[str, str] = {}  # but a value with a ${VAR} is transport
-    api: Api | None = None
     params: dict[str, Any] = field(default_factory=dict, name="requestParams")
 
 
-AnyGraderKeys = TextKeys | JsonKeys | ToolKeys | SkillKeys | CommandKeys | JudgeKeys
+class JudgingKeys(ModelKeys, frozen=True, kw_only=True):
+    text_files = ("rubric",)
+
+    rubric: FilePath | None = None
+    criteria: Name | None = None
+    reference: Name | None = None
+    context: Name | None = None
+    fixtures: FilePath | None = None
+    min_accuracy: OfTransport[Share] = 0.9
+    api: Api | None = None
+
+
+class JudgeKeys(JudgingKeys, frozen=True, tag="judge", kw_only=True):
+    """Asks a calibrated model."""
+
+    scale: Annotated[int, Meta(ge=2, le=100)] | None = None
+
+
+class PairwiseKeys(JudgingKeys, frozen=True, tag="pairwise", kw_only=True):
+    """Asks a calibrated model whether the old or the new output is better."""
+
+    metric: Name | None = "preference"
+
+
+class SimilarKeys(ModelKeys, frozen=True, tag="similar", kw_only=True):
+    """Scores the cosine similarity of the output's embedding to the reference's."""
+
+    reference: Annotated[list[str], Meta(min_length=1)]
+    runner: Literal["openai"] = "openai"
+    metric: Name | None = "similarity"
+
+
+AnyGraderKeys = (
+    TextKeys
+    | JsonKeys
+    | ToolKeys
+    | SkillKeys
+    | CommandKeys
+    | PythonKeys
+    | JudgeKeys
+    | PairwiseKeys
+    | SimilarKeys
+)
+
+
+class JudgeDefaults(Keys, frozen=True):
+    """What the suite's judges use unless they say otherwise."""
+
+    model: Name | None = None
+    runner: RunnerName = "claude-p"
+    base_url: Name | None = None
+    api_key_env: Name | None = None
+    headers: dict[str, str] = {}
+    params: dict[str, Any] = field(default_factory=dict, name="requestParams")
+    min_accuracy: Share = 0.9
+    api: Api | None = None
 
 
 class From(Keys, frozen=True):
@@ -168,6 +231,8 @@ class Gate(Struct, frozen=True, kw_only=True):
     cost_per_run: Allowance | bool | None = None
     repeats: Annotated[int, Meta(ge=0, le=limits.REPEATS)] = 3
     strict: bool = False
+    # Graders' metrics. A suite writes them beside the rest, and the decoder gathers them here.
+    named: dict[str, Allowance | bool] = field(default_factory=dict, name=NAMED_METRICS)
 
 
 class ArmKeys(Keys, frozen=True):
@@ -237,6 +302,7 @@ class Suite(Keys, frozen=True):
     prompt: OfBench[str | None] = None
     prompt_file: OfBench[FilePath | None] = None
     grader: OfBench[AnyGraderKeys | list[AnyGraderKeys] | None] = None
+    judge: OfBench[JudgeDefaults | None] = None
     images: OfBench[list[FilePath]] = []
     runs: OfBench[Runs] = 5
     max_turns: OfBench[Positive | None] = None

@@ -12,9 +12,10 @@ from promptdiff.files.source import Source
 from promptdiff.files.text import decode
 from promptdiff.runners.registry import RUNNERS
 from promptdiff.suite.format.decoding import SuiteDecoder, to_suite
-from promptdiff.suite.format.keys import Suite
+from promptdiff.suite.format.keys import NAMED_METRICS, JudgeDefaults, Suite
 
 _MERGED_BY_KEY = ("requestParams", "pricing", "headers", "gate", "sandbox", "render", "files")
+_OF_AN_ENDPOINT = ("apiKeyEnv", "headers")
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,33 @@ def name_from_path(path: str) -> str:
 def read_suite(source: Source, path: str) -> SuiteFile:
     extended: list[str] = []
     document = _read_layers(source, path, [], extended)
-    return SuiteFile(path, to_suite(document, path), tuple(extended))
+    keys = to_suite(document, path)
+    if keys.judge:
+        keys = to_suite(_with_judge_defaults(document, document["judge"]), path)
+    return SuiteFile(path, keys, tuple(extended))
+
+
+def _with_judge_defaults(holder: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    """`holder` is the suite, or a scenario. A key is never passed on to another endpoint."""
+
+    def completed(grader: Any) -> Any:
+        if isinstance(grader, list):
+            return [completed(each) for each in grader]
+        if grader["type"] not in ("judge", "pairwise"):
+            return grader
+        runner = defaults.get("runner", JudgeDefaults().runner)
+        if grader.get("runner", runner) != runner:
+            return {key: defaults[key] for key in defaults.keys() & {"minAccuracy"}} | grader
+        is_elsewhere = grader.get("baseUrl", defaults.get("baseUrl")) != defaults.get("baseUrl")
+        withheld = _OF_AN_ENDPOINT if is_elsewhere else ()
+        return {key: value for key, value in defaults.items() if key not in withheld} | grader
+
+    holder = dict(holder)
+    if "grader" in holder:
+        holder["grader"] = completed(holder["grader"])
+    if "scenarios" in holder:
+        holder["scenarios"] = [_with_judge_defaults(each, defaults) for each in holder["scenarios"]]
+    return holder
 
 
 def _read_layers(
@@ -99,5 +126,5 @@ def _merge(
     merged = parent | child
     for key in by_key:
         if isinstance(parent.get(key), dict) and isinstance(child.get(key), dict):
-            merged[key] = _merge(parent[key], child[key], ("vars",))
+            merged[key] = _merge(parent[key], child[key], ("vars", NAMED_METRICS))
     return merged

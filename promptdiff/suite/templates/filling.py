@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from string import Formatter
 from typing import Any
 
-from promptdiff.contracts.request import as_text
 from promptdiff.errors import Refusal
 from promptdiff.files.expansion import Allowance, TooLarge
 from promptdiff.suite.format.keys import Render
@@ -73,8 +72,8 @@ def _substitute(
 
     def replacement(found: re.Match[str]) -> str:
         name = found[found.lastindex or 0]
-        if name in variables:
-            allowance.spend(characters=len(text := as_text(variables[name])))
+        if (text := variables.text(name)) is not None:
+            allowance.spend(characters=len(text))
             return text
         if re.fullmatch(_NAME, name):
             missing.append(name)
@@ -84,7 +83,7 @@ def _substitute(
         filled = pattern.sub(replacement, template.text)
     except TooLarge as limit:
         raise Refusal(f"{template.origin} expands past {limit}.") from None
-    if strict and missing:
+    if missing and (strict or any(name.split(".")[0].lower() in variables.row for name in missing)):
         raise variables.unbound(missing, template.origin)
     return filled
 

@@ -1,10 +1,13 @@
 """A template, and the variables that fill it."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from promptdiff.contracts.request import as_text
 from promptdiff.errors import Refusal, did_you_mean
+from promptdiff.suite.cells import cell_at, cell_text
 
 
 class Unbound(Refusal):
@@ -41,6 +44,14 @@ class Variables:
         is_label = name.lower() == "name" and name in self._bindings
         in_row = name.lower() in self.row and not is_label
         return self.row[name.lower()] if in_row else self._bindings[name]
+
+    def text(self, name: str) -> str | None:
+        """What a plain placeholder becomes. It may name a part of a cell, as in `who.city`."""
+        if name in self:
+            return cell_text(self[name]) if name.lower() in self.row else as_text(self[name])
+        with suppress(KeyError):
+            return cell_text(cell_at(self.row, name))
+        return None
 
     def with_input(self, text: str) -> "Variables":
         return Variables(self._bindings, {**self.row, "input": text})

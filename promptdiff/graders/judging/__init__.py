@@ -1,0 +1,1 @@
+"""What judges are asked, how their replies are read, and the fixtures that calibrate them."""

@@ -1,0 +1,51 @@
+"""The `pairwise` grader. Its score is the new output's share: 1 if it wins, 0.5 for a tie."""
+
+from functools import partial
+
+from promptdiff.contracts.checks import PairwiseCheck
+from promptdiff.contracts.reply import Reply, ToolCall
+from promptdiff.graders.judge import judge_name
+from promptdiff.graders.judging.questions import Answer, instructions, question, refuse_unusable
+from promptdiff.graders.judging.rulings import TIE, in_both_orders, read_ruling
+from promptdiff.graders.matching.quoting import quoted
+from promptdiff.graders.matching.reasoning import answer_in
+from promptdiff.graders.matching.time_limit import paced
+from promptdiff.graders.protocol import Grade, GradingContext
+from promptdiff.graders.scores import short_reason
+
+
+class PairwiseGrader:
+    def __init__(self, check: PairwiseCheck) -> None:
+        refuse_unusable(check)
+        self._check = check
+
+    async def grade(self, reply: Reply, context: GradingContext) -> Grade:
+        if context.rival is None:
+            return Grade()
+        check, who = self._check, judge_name(context)
+        new, old = _answer(reply), _answer(context.rival)
+        if new == old:
+            return Grade(score=TIE)
+        if new is None or old is None:
+            reason = f"the {'old' if new else 'new'} prompt gave no answer"
+            return Grade(score=float(old is None), reason=reason)
+        rulings = []
+        for order in ((new, old), (old, new)):
+            asked = question(check, context.messages, *order)
+            said = await context.ask_model(instructions(check), asked)
+            ruling = await paced(partial(read_ruling, check, said), len(said))
+            if ruling is None:
+                reason = f"expected a pick from {who}, found {quoted(said.strip())}"
+                return Grade(score=TIE, reason=reason, judge_invalid=True)
+            rulings.append(ruling)
+        score, reason = in_both_orders(*rulings)
+        pick = "neither output" if score == TIE else f"the {'new' if score else 'old'} output"
+        why = f" (A is new, B is old): {short_reason(reason)}" if reason and score != TIE else ""
+        return Grade(score=score, reason=f"{who} preferred {pick}{why}")
+
+
+def _answer(reply: Reply) -> Answer | None:
+    """Without the calls' ids, which differ however alike two replies are."""
+    text = None if reply.rejected else answer_in(reply.output)
+    calls = [ToolCall(made.name, made.arguments) for made in reply.tool_calls]
+    return None if text is None else Answer(text.strip(), calls)

@@ -1,0 +1,1 @@
+"""The `python` grader, and the worker process that runs the function."""

@@ -1,0 +1,17 @@
+"""What a `python` or `command` grader is told about a sample."""
+
+from typing import Any
+
+from promptdiff.contracts.reply import Reply
+from promptdiff.contracts.request import last_user_text
+from promptdiff.graders.protocol import GradingContext
+
+
+def described(answer: str, reply: Reply, context: GradingContext) -> dict[str, Any]:
+    return {
+        "output": answer,
+        "input": last_user_text(tuple(context.messages)),
+        "messages": list(context.messages),
+        "vars": dict(context.variables),
+        "toolCalls": [{"name": c.name, "arguments": c.arguments} for c in reply.tool_calls],
+    }
