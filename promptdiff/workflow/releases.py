@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from promptdiff.changes.bench_changes import weakenings
 from promptdiff.changes.matching import matched
 from promptdiff.changes.sides import Side, Sides, between, side_at
 from promptdiff.changes.tracked_suites import TrackedSuite
@@ -10,8 +11,11 @@ from promptdiff.git.objects import Objects
 from promptdiff.git.repository import EMPTY_TREE
 from promptdiff.receipts.history import Step, steps_of
 from promptdiff.receipts.ledger import Ledger
+from promptdiff.suite.bench.bench import Bench
 from promptdiff.workflow.fetching import fetch_receipts
 from promptdiff.workflow.production import Remote
+
+MOST_EDITS_BACK = 20  # to a suite's tests, in search of ones that lapsed
 
 
 def unproven_sides(
@@ -19,24 +23,58 @@ def unproven_sides(
 ) -> Iterator[Sides]:
     """`base` is where the release leaves production's history.
 
-    For each prompt there that was never fit to ship, yields the release against the last that was.
+    Yields the release against earlier commits, for each suite that `base` cannot vouch for.
     """
-    if base in (None, EMPTY_TREE, remote.production_tip) or remote.production_tip is None:
+    if base is None or base in (EMPTY_TREE, remote.production_tip) or not remote.production_tip:
         return
     tip = side_at(
         objects, remote.fetched(remote.production_tip, remote.production_ref or "")
     ).suites
-    then = side_at(objects, base).suites
-    changes = [matched(tip, then, suite) for suite in then.all if not suite.fault(bench=True)]
-    if differing := [change for change in changes if change.arm_changed or not change.earlier]:
-        fetch_receipts(objects.repository, ledger, remote)
-    for change in differing:
+    starts = [(base, suite.path) for suite in side_at(objects, base).suites.all]
+    for suite in tip.all:
+        if commit := _before_lapse(objects, suite, base):
+            starts.append((commit, suite.path))
+            yield between(side_at(objects, commit), released)._replace(only_suites=[suite.path])
+    fetched = False
+    for start, path in starts:
+        then = side_at(objects, start).suites
+        if then.at(path).fault(bench=True):
+            continue
+        change = matched(tip, then, then.at(path))
+        if change.earlier and not change.arm_changed:
+            continue
+        if not fetched:
+            fetch_receipts(objects.repository, ledger, remote)
+            fetched = True
         in_production = change.baseline_digest if change.earlier else None
-        history = _History(objects, ledger, change.suite, base or "", in_production)
+        history = _History(objects, ledger, change.suite, start, in_production)
         if not history.is_fit(change.suite.arm_digest):
-            last = history.last_fit_commit()
-            sides = between(side_at(objects, last), released)
-            yield sides._replace(only_suites=[change.suite.path])
+            sides = between(side_at(objects, history.last_fit_commit()), released)
+            yield sides._replace(only_suites=[path])
+
+
+def _before_lapse(objects: Objects, suite: TrackedSuite, base: str) -> str | None:
+    """The last commit with tests that `base` lacks and production has again. They still count."""
+
+    def bench_at(commit: str | None) -> Bench | None:
+        suites = side_at(objects, commit).suites
+        there = suite.path in suites.paths and not suites.at(suite.path).fault(bench=True)
+        return suites.at(suite.path).bench if there else None
+
+    def is_lacking(bench: Bench) -> bool:
+        return at_base is None or bool(weakenings(bench, at_base))
+
+    at_base, repository = bench_at(base), objects.repository
+    if suite.fault(bench=True) or not is_lacking(suite.bench):
+        return None
+    walk = ("rev-list", "--full-history", f"-{MOST_EDITS_BACK}", base, "--")
+    paths = (suite.path, *suite.file.extended, *filter(None, suite.bench.paths))
+    for commit in repository.text("--literal-pathspecs", *walk, *paths).split():
+        for parent in repository.text("rev-parse", f"{commit}^@").split():
+            earlier = bench_at(parent)
+            if earlier and is_lacking(earlier) and not weakenings(earlier, suite.bench):
+                return parent
+    return None
 
 
 class _History:

@@ -60,7 +60,7 @@ def test_a_seed_is_offset_so_that_repeats_are_independent(folder, model):
 def test_the_arms_are_interleaved(folder, model):
     evaluate(folder, concurrency=1)
     arms = itertools.groupby("kind" in request.system for request in model.requests)
-    assert max(len(list(in_a_row)) for _, in_a_row in arms) <= 4
+    assert max(len(list(in_a_row)) for proposed, in_a_row in arms if not proposed) <= 2
 
 
 def test_a_rerun_calls_only_what_errored(folder, model):

@@ -1,0 +1,47 @@
+import pytest
+
+from tests.support.project import ORIGINAL, PROMPT, SUITE
+
+
+def tag_then_mend(project):
+    project.git("tag", "v1")
+    project.write(PROMPT, f"{ORIGINAL}Be kind.\n")
+    project.suite()
+    project.commit()
+    project.git("push")
+
+
+def test_a_tag_on_a_prompt_that_failed_is_refused_after_its_fix_has_shipped(project, remote):
+    project.edit("BREAK refund")
+    project.commit(code=1)
+    project.save()
+    tag_then_mend(project)
+    project.promptdiff("verify", "v1", code=1)
+    refused = project.git("push", "origin", "v1", code=1)
+    remote.promptdiff("install", "--server")
+    project.git("push", "--no-verify", "origin", "v1", code=1)
+    project.shell(refused.step("Ship it anyway"))
+    project.git("push", "origin", "v1")
+
+
+def test_a_tag_on_an_earlier_prompt_that_passed_is_free(project, remote):
+    project.edit("Be quick.")
+    project.commit()
+    tag_then_mend(project)
+    project.calls()
+    project.git("tag", "v0", "HEAD~2")
+    project.git("push", "origin", "v0", "v1")
+    assert project.calls() == 0
+
+
+@pytest.mark.parametrize("lapse", ["unjudged", "moved aside"])
+def test_tests_that_lapsed_and_came_back_count_for_a_tag_in_between(project, remote, lapse):
+    if lapse == "unjudged":
+        project.suite(gate={"p95_latency_ms": False, "task_success": False})
+    else:
+        project.git("mv", SUITE, f"{SUITE}.off")
+    project.commit()
+    project.edit("BREAK refund")
+    project.commit()
+    tag_then_mend(project)
+    assert "v1" in project.git("push", "origin", "v1", code=1).text
