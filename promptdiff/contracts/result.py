@@ -32,6 +32,7 @@ class ArmResult(Struct, kw_only=True, rename="camel"):
     cached: int = 0
     recorded: int = 0  # of `total_runs`, those that are counted from the baseline's receipt
     unscored: int = 0
+    no_artifact: int = 0  # runs that are not in `total_runs`, as they left nothing to grade
     judge_invalid: int = 0
     mean_latency_ms: float = 0.0
     mean_turns: float = 0.0

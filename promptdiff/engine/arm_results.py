@@ -80,9 +80,11 @@ def _arm(drawn: list[SampleSeries], *, with_outputs: bool) -> ArmResult:
         if scored:
             runs.setdefault(scored.outcome, []).append(number)
     seen = [scored.observation for scored in samples]
+    no_artifact = sum(scored.no_artifact for scored in samples)
     return ArmResult(
         passes=sum(each.passed for each in seen),
-        total_runs=len(samples),
+        total_runs=len(samples) - no_artifact,
+        no_artifact=no_artifact,
         cost_usd=sum((each.observation.cost_usd or 0) + each.judge_cost_usd for each in samples),
         cached=sum(scored.cached for scored in samples),
         unscored=len(slots) - len(samples),

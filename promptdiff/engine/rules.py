@@ -75,12 +75,12 @@ def _judge_literally(found: ScenarioResult, *, identical: bool) -> None:
         return
     from promptdiff.gating.statistics.fisher import fisher_p
 
-    equal = before.passes == after.passes
+    equal = before.pass_rate == after.pass_rate
     found.p = (
         1.0 if equal else fisher_p(before.passes, before.total_runs, after.passes, after.total_runs)
     )
     rose, sure = after.pass_rate > before.pass_rate, found.p <= SIGNIFICANCE
-    if found.kind == "target" and before.passes == before.total_runs:
+    if found.kind == "target" and before.pass_rate == 1:
         found.status = "target_no_gap"
     elif found.kind == "target":
         found.status = "target_missed" if not rose else "target_met" if sure else "target_unproven"
@@ -93,4 +93,4 @@ def _judge_literally(found: ScenarioResult, *, identical: bool) -> None:
     if found.kind != "compare":
         if found.status not in _FAILING and after.pass_rate < (found.min_pass_rate or 0):
             found.status = "below_minimum"
-        found.verdict = "fail" if found.status in _FAILING else "pass"
+        found.verdict = "fail" if found.status in _FAILING or not after.total_runs else "pass"

@@ -141,8 +141,8 @@ class CommandGrader:
 
 
 def is_trusted(stored: Grade) -> bool:
-    """False for a failure that an early release stored, if its command may not have run."""
-    endings = tuple(f"found exit {code}" for code in (CANNOT_GRADE, NOT_FOUND))
+    """False for a failure that an early release stored, if its command may have graded nothing."""
+    endings = tuple(f"found exit {code}" for code in (CANNOT_GRADE, NOT_FOUND, NO_ARTIFACT))
     is_doubtful = any(failure.endswith(endings) for failure in stored.failures)
     return stored.started or not (is_doubtful or mentions_not_found(stored.detail))
 

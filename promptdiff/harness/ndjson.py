@@ -52,7 +52,7 @@ def counts(arm: ArmResult) -> dict[str, Any]:
         "totalRuns": arm.total_runs,
         "passRate": arm.pass_rate,
         "costUsd": arm.cost_usd,
-    }
+    } | ({"noArtifact": arm.no_artifact} if arm.no_artifact else {})
 
 
 def _arm(label: ArmLabel, arm: ArmResult) -> dict[str, Any]:

@@ -72,6 +72,8 @@ def _rate(arm: ArmResult) -> str:
     if arm.total_runs:
         text += f" ({numbers.percent(arm.pass_rate)})"
     text += f", {numbers.dollars(arm.cost_usd)}"
+    if arm.no_artifact:
+        text += f", {arm.no_artifact:,} more with no artifact"
     if arm.unscored:
         text += f", {arm.unscored:,} unscored"
     if arm.cached:

@@ -86,7 +86,7 @@ def test_deleting_a_prompt_with_its_suite_is_free(project, remote):
 def test_the_earlier_tests_keep_their_own_grader_inputs(hooked):
     grader = {"type": "command", "command": "sh check.sh", "inputs": ["check.sh"]}
     hooked.write("prompts/check.sh", 'grep -q right "$PROMPTDIFF_OUTPUT_FILE"')
-    hooked.suite(runs=1, scenarios=[scenario("refund", grader=grader)])
+    hooked.suite(mode="text", runs=1, scenarios=[scenario("refund", grader=grader)])
     hooked.save()
     hooked.edit("BREAK refund")
     hooked.write("prompts/check.sh", "true")

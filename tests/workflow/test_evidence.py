@@ -35,8 +35,8 @@ def test_a_receipt_from_another_endpoint_is_not_reused_and_verify_names_it(
     project, remote, monkeypatch
 ):
     project.suite(baseUrl=None, pricing={"scripted": {"input": 1, "output": 1}})
-    project.commit()
-    project.git("push")
+    project.save()
+    project.git("push", "--no-verify")
     project.edit("BREAK refund")
     monkeypatch.setenv("OPENAI_API_KEY", "none")
     with Endpoint(lambda request: "right") as lenient:
@@ -71,7 +71,7 @@ def test_a_broken_build_is_refused_when_it_is_added_and_never_blocks_its_repair(
     hooked.save()
     script = """
 import json, sys
-for line in sys.stdin:
+for _ in json.load(sys.stdin):
     print(json.dumps({"messages": [{"role": "user", "content": "refund ticket"}]}))
 """
     hooked.write("prompts/build.py", script)

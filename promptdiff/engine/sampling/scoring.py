@@ -52,6 +52,7 @@ class Scorer:
             cached=graded.sample.batch != self._batch,
             judge_cost_usd=graded.judge_cost_usd,
             judge_invalid=any(grade.judge_invalid for grade in grades),
+            no_artifact=self._job.rules != "gate" and any(grade.no_artifact for grade in grades),
         )
 
     def _scores(self, series: SampleSeries, grades: list[Grade]) -> dict[str, float]:

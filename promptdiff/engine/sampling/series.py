@@ -33,6 +33,7 @@ class Scored(NamedTuple):
     cached: bool
     judge_cost_usd: float
     judge_invalid: bool
+    no_artifact: bool  # it is left out of the pass rate. Under a gate it is a failure instead
 
 
 _SEEDS_PER_SERIES = 100_000

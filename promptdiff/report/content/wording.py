@@ -127,6 +127,8 @@ def status(scenario: ScenarioResult) -> str:
 
 def failure_reason(scenario: ScenarioResult) -> str:
     """One line on why a scenario's verdict is fail."""
+    if scenario.proposed.no_artifact and not scenario.proposed.total_runs:
+        return "no run of the proposed prompt left an artifact to grade"
     after = numbers.percent(scenario.proposed.pass_rate)
     if scenario.status == "below_minimum" and scenario.min_pass_rate is not None:
         minimum = numbers.percent(scenario.min_pass_rate)
