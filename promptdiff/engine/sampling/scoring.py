@@ -63,6 +63,7 @@ class Scorer:
             judge_cost_usd=graded.judge_cost_usd,
             judge_invalid=any(grade.judge_invalid for grade in grades),
             says_nothing=_says_nothing(given),
+            no_artifact=self._job.rules != "gate" and any(grade.no_artifact for grade in grades),
         )
 
     def _scores(self, series: SampleSeries, given: Given) -> tuple[Scores, Scores]:

@@ -35,6 +35,7 @@ class Scored(NamedTuple):
     judge_cost_usd: float
     judge_invalid: bool
     says_nothing: str  # why, if it passed on no more than a score of 0 or a judge's silence
+    no_artifact: bool  # it is left out of the pass rate. Under a gate it is a failure instead
 
 
 _SEEDS_PER_SERIES = 100_000
