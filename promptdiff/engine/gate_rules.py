@@ -36,6 +36,9 @@ class GateRules:
                 group=scenario.group,
                 content=scenario.content,
                 only_scores=all(check.only_scores for check in scenario.checks),
+                named_scores=frozenset(
+                    check.metric for check in scenario.checks if check.metric and not check.compares
+                ),
             )
             for number, scenario in enumerate(job.scenarios)
         ]

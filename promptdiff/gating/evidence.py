@@ -61,6 +61,7 @@ class Case(NamedTuple):
     group: str | None = None  # and under this one too
     content: str = ""  # a hash of it. Rows are drawn in this order
     only_scores: bool = False  # its graders fail no answer, so its scores are what can fall
+    named_scores: frozenset[str] = frozenset()  # its graders' metrics, apart from preferences
 
 
 class Design(NamedTuple):

@@ -12,6 +12,7 @@ from promptdiff.gating.sequential.metric_test import MetricTest
 from promptdiff.gating.sequential.readings import Reading, Values, read
 from promptdiff.gating.sequential.samples import Samples
 from promptdiff.gating.sequential.scenarios import Scenarios
+from promptdiff.gating.sequential.score_drops import ScoreDropTest
 from promptdiff.gating.sequential.shares import ShareTest, share_values
 from promptdiff.gating.statistics.numbers import Numbers
 
@@ -45,7 +46,11 @@ class Metrics:
         if TASK_SUCCESS in rules:
             shares.append((rules[TASK_SUCCESS], alpha * (1 - SCORES_SHARE * bool(scores))))
         for rule, share in shares if scenarios.cases else ():
-            self._tests.append(ShareTest(design, samples, rule, share, scenarios))
+            scored = [n for n in scenarios.guards if rule.metric in design.cases[n].named_scores]
+            each = share / 2 if scored else share
+            self._tests.append(ShareTest(design, samples, rule, each, scenarios))
+            if scored:
+                self._tests.append(ScoreDropTest(design, samples, rule, each, scored))
         if COST in rules:
             self._cost = AmountTest(design, samples, rules[COST], alphas.amount, self._weights)
             self._tests.append(self._cost)
@@ -149,6 +154,11 @@ class Metrics:
         dragged = past and (name == TASK_SUCCESS or (clearly and name not in (COST, LATENCY)))
         failed = proven or (regressed and dragged)
         note = "the gate is strict, so noise is no excuse" if failed and self._design.strict else ""
+        for test in self._tests if failed else ():
+            if isinstance(test, ScoreDropTest) and test.rule.metric == name:
+                worst = test.reading(left_out)
+                if worst and test.standing(left_out) is Standing.FAILED:
+                    note = f"in one scenario it fell from {worst.before:.2f} to {worst.after:.2f}"
         if name == COST and self._cost and self._cost.measure == TOKENS:
             tokens = self._cost.reading(left_out)
             if tokens and tokens.before is not None and self._cost.is_past(left_out):
