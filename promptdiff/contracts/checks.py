@@ -1,5 +1,6 @@
 """Graders' settings as a job carries them, with every file read in."""
 
+import re
 from typing import Any, ClassVar, Protocol
 
 from msgspec import Struct
@@ -98,6 +99,11 @@ class CommandCheck(BaseCheck, frozen=True, tag="command"):
     timeout_ms: int = 120_000
     variables: dict[str, str] = {}
     inputs: tuple[Mount, ...] = ()  # laid into `cwd` before the command runs
+
+
+def variable_name(column: str) -> str:
+    """A column's name among a command's `variables`."""
+    return re.sub(r"\W", "_", column, flags=re.ASCII)
 
 
 class PythonCheck(BaseCheck, frozen=True, tag="python"):

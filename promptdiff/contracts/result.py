@@ -74,6 +74,7 @@ class ScenarioResult(Struct, kw_only=True, rename="camel"):
     history: tuple[float, float] | None = None  # the passes and runs that the next edit expects
     dataset: DatasetResult | None = None
     graded: bool = True  # False if it has no grader, so that its passes mean nothing
+    metric: str | None = None  # shown in place of its passes, if it is scored and no sample failed
 
 
 class MetricResult(Struct, kw_only=True, rename="camel"):

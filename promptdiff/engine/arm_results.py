@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 
-from promptdiff.contracts.job import Job
+from promptdiff.contracts.job import Job, Scenario
 from promptdiff.contracts.request import last_user_text
 from promptdiff.contracts.result import (
     ArmLabel,
@@ -25,18 +25,20 @@ def tally(job: Job, table: SeriesTable, scorer: Scorer) -> Result:
     def entry(name: str, numbers: Sequence[int]) -> ScenarioResult:
         def arm(proposed: bool) -> ArmResult:
             drawn = [each for number in numbers for each in table.drawn(number, proposed=proposed)]
-            new = [each for number in numbers for each in table.drawn(number, proposed=True)]
             found = _arm(drawn, with_outputs=is_one)
-            found.scores |= {} if proposed else _means(o.rival_scores for o in _seen(new))
+            # By row, or the rows that were drawn again would count for more.
+            found.scores = _means(_scores(table, number, proposed=proposed) for number in numbers)
             return found
 
         first = job.scenarios[numbers[0]]
         is_one = name != first.dataset
+        baseline, proposed = arm(False) if compared else None, arm(True)
         return ScenarioResult(
             name=name,
             kind=first.kind,
-            baseline=arm(False) if compared else None,
-            proposed=arm(True),
+            baseline=baseline,
+            proposed=proposed,
+            metric=_metric_shown(first, baseline or proposed, proposed),
             min_pass_rate=first.min_pass_rate,
             graded=bool(first.checks),
             input=scorer.clipped(last_user_text(first.proposed.messages)) if is_one else "",
@@ -61,6 +63,15 @@ def tally(job: Job, table: SeriesTable, scorer: Scorer) -> Result:
     )
 
 
+def _metric_shown(scenario: Scenario, old: ArmResult, new: ArmResult) -> str | None:
+    """Where every grader scores and every sample passes, the score that fell furthest."""
+    names = [check.metric or "" for check in scenario.checks]
+    if not all(names) or any(arm.passes < arm.total_runs for arm in (old, new)):
+        return None
+    scored = (name for name in names if name in old.scores and name in new.scores)
+    return min(scored, key=lambda name: new.scores[name] - old.scores[name], default=None)
+
+
 def _label(job: Job, table: SeriesTable, *, proposed: bool) -> ArmLabel:
     sides = (each.proposed if proposed else each.baseline for each in job.scenarios)
     requests = list(filter(None, sides))
@@ -77,9 +88,13 @@ def _label(job: Job, table: SeriesTable, *, proposed: bool) -> ArmLabel:
     )
 
 
-def _seen(drawn: list[SampleSeries]) -> Iterator[Observation]:
-    for series in drawn:
-        yield from (each.observation for at, each in series.scored.items() if at < series.wanted)
+def _scores(table: SeriesTable, number: int, *, proposed: bool) -> dict[str, float]:
+    def seen(proposed: bool) -> Iterator[Observation]:
+        for series in table.drawn(number, proposed=proposed):
+            yield from (s.observation for at, s in series.scored.items() if at < series.wanted)
+
+    own = _means(each.scores for each in seen(proposed))
+    return own if proposed else own | _means(each.rival_scores for each in seen(True))
 
 
 def _means(samples: Iterable[Mapping[str, float]]) -> dict[str, float]:
@@ -109,7 +124,6 @@ def _arm(drawn: list[SampleSeries], *, with_outputs: bool) -> ArmResult:
         judge_invalid=sum(scored.judge_invalid for scored in samples),
         mean_latency_ms=fmean([e.latency_ms for e in seen if e.latency_ms is not None] or [0]),
         mean_turns=fmean([scored.turns for scored in samples] or [0]),
-        scores=_means(each.scores for each in seen),
         outputs=[
             Output(passed=not outcome.failures, runs=numbers, **outcome._asdict())
             for outcome, numbers in runs.items()

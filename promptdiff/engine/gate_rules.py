@@ -17,6 +17,7 @@ from promptdiff.engine.sampling.series import SeriesTable
 from promptdiff.gating import GatePolicy
 from promptdiff.gating.evidence import Case, Design, Draw, Observation, Series
 from promptdiff.gating.findings import Rows, ScenarioFinding, Tally
+from promptdiff.gating.policy import exceeds
 from promptdiff.gating.sequential.experiment import Experiment
 from promptdiff.gating.sequential.lookahead import certain_draws
 
@@ -109,7 +110,8 @@ class GateRules:
             entry = entries[found.name]
         else:  # a group has the settings of its dataset, and only counts of its own
             blank = ArmResult(passes=0, total_runs=0)
-            entry = replace(entries[found.group_of or ""], baseline=blank, proposed=blank)
+            whole = entries[found.group_of or ""]
+            entry = replace(whole, baseline=blank, proposed=blank, metric=None)
         before = None
         if entry.baseline and found.before:
             before = replace(_counted(entry.baseline, found.before), recorded=found.recorded_runs)
@@ -121,7 +123,7 @@ class GateRules:
             verdict=found.verdict,
             status=found.status,
             p=found.p,
-            interval=found.interval,
+            interval=None if entry.metric else found.interval,
             bypassed=found.bypassed,
             history=found.history,
             dataset=found.rows and self._dataset(found.rows, found.group_of, entry, rows),
@@ -135,16 +137,19 @@ class GateRules:
         rows: dict[str, ScenarioResult],
     ) -> DatasetResult:
         assert entry.dataset
-        flipped = {self._job.scenarios[row].name: None for row in (*seen.down, *seen.up)}
+        down, up = ([self._job.scenarios[n].name for n in each] for each in (seen.down, seen.up))
+        if entry.metric:
+            down, up = _moved(entry.dataset.others, entry.metric)
+        flipped = dict.fromkeys([*down, *up])
         others = (
             [] if group_of else [row for row in entry.dataset.others if row.name not in flipped]
         )
         return DatasetResult(
             rows=seen.size,
             rows_drawn=len(seen.drawn),
-            down=len(seen.down),
-            up=len(seen.up),
-            smallest_loss=seen.smallest_loss,
+            down=len(down),
+            up=len(up),
+            smallest_loss=None if entry.metric else seen.smallest_loss,
             group_of=group_of,
             flipped=[rows[name] for name in flipped],
             others=others,
@@ -182,6 +187,17 @@ class GateRules:
                     said = f"\n  {detail.splitlines()[-1]}" if detail else ""
                     name = self._job.scenarios[case].name
                     yield f'The first failure, in "{name}": {failures[0]}{said}' if failures else ""
+
+
+def _moved(rows: list[ScenarioResult], metric: str) -> tuple[list[str], list[str]]:
+    """The rows whose score fell, and those whose score rose, each with the furthest first."""
+    moves = {
+        row.name: row.proposed.scores[metric] - row.baseline.scores[metric]
+        for row in rows
+        if row.baseline and metric in row.baseline.scores and metric in row.proposed.scores
+    }
+    names = sorted(moves, key=lambda name: -abs(moves[name]))
+    return [n for n in names if exceeds(0, moves[n])], [n for n in names if exceeds(moves[n], 0)]
 
 
 def _counted(arm: ArmResult, counted: Tally) -> ArmResult:

@@ -8,6 +8,7 @@ from promptdiff.contracts.result import MetricResult, Result, ScenarioResult
 from promptdiff.engine.sampling.series import SeriesTable
 from promptdiff.gating.evidence import Draw, Series
 from promptdiff.gating.findings import ScenarioStatus
+from promptdiff.gating.policy import exceeds
 
 SIGNIFICANCE = 0.05
 _FAILING: tuple[ScenarioStatus, ...] = (
@@ -63,27 +64,33 @@ class LiteralRules:
     def conclude(self, result: Result) -> None:
         for scenario, found in zip(self._job.scenarios, result.scenarios, strict=True):
             _judge_literally(found, identical=scenario.baseline == scenario.proposed)
-        self._report_scores(result)
-        failed = any(found.verdict == "fail" for found in result.scenarios)
+        named = (check.metric for each in self._job.scenarios for check in each.checks)
+        for name in filter(None, dict.fromkeys(named)):
+            if scored := [each for each in result.scenarios if name in each.proposed.scores]:
+                result.metrics[name] = self._metric(name, scored)
+        failed = any(
+            each.verdict == "fail" for each in (*result.scenarios, *result.metrics.values())
+        )
         result.verdict = (
             "measured" if self._job.rules == "measure" else "fail" if failed else "pass"
         )
 
-    def _report_scores(self, result: Result) -> None:
-        named = (check.metric for each in self._job.scenarios for check in each.checks)
-        for name in filter(None, dict.fromkeys(named)):
-            olds = [each.baseline for each in result.scenarios if each.baseline]
-            before, after = (
-                [arm.scores[name] for arm in arms if name in arm.scores]
-                for arms in (olds, [each.proposed for each in result.scenarios])
-            )
-            if after:
-                result.metrics[name] = MetricResult(
-                    before=fmean(before) if before else None, after=fmean(after), verdict="pass"
-                )
-        if result.metrics and self._job.rules == "literal":
-            names = ", ".join(result.metrics)
-            result.warnings.append(f"Without --gate, a drop in {names} fails nothing.")
+    def _metric(self, name: str, scored: list[ScenarioResult]) -> MetricResult:
+        """Its mean over the scenarios that can fail or, if there is none, over the others."""
+        gated = [each for each in scored if each.kind != "compare"]
+        after = fmean(each.proposed.scores[name] for each in gated or scored)
+        olds = [each.baseline.scores.get(name) for each in gated or scored if each.baseline]
+        if not olds or None in olds:
+            return MetricResult(before=None, after=after, verdict="pass")
+        found = MetricResult(
+            before=fmean(each or 0.0 for each in olds), after=after, verdict="pass"
+        )
+        is_edit = any(each.baseline != each.proposed for each in self._job.scenarios)
+        for rule in self._job.policy.tolerances if self._job.policy and gated and is_edit else ():
+            if rule.metric == name and found.before is not None:
+                found.tolerance = rule.allowance(found.before)
+                found.verdict = "fail" if exceeds(found.before - after, found.tolerance) else "pass"
+        return found
 
 
 def _judge_literally(found: ScenarioResult, *, identical: bool) -> None:

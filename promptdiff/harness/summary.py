@@ -51,12 +51,12 @@ def _scenario(scenario: ScenarioResult, labels: tuple[str, str]) -> Block:
     lines = [f"  {name} ({scenario.kind})" if baseline else f"  {name}"]
     for label, arm in zip(labels, (baseline, scenario.proposed), strict=True):
         if arm:
-            lines.append(f"    {columns.pad(one_line(label), column)}  {_rate(arm)}")
+            lines.append(f"    {columns.pad(one_line(label), column)}  {_rate(scenario, arm)}")
     if baseline and baseline.total_runs and scenario.proposed.total_runs:
         change = highlights.change(scenario)
         cost = numbers.metric_change("cost_per_run", scenario.proposed.cost_usd - baseline.cost_usd)
         lines.append(f"    {'delta':{column}}  {numbers.signed_points(change)} points, {cost}")
-        if change and scenario.p is not None and scenario.p > SIGNIFICANCE:
+        if change and not scenario.metric and scenario.p is not None and scenario.p > SIGNIFICANCE:
             p = numbers.p_value(scenario.p)
             lines.append(f"    Note: this delta could be sampling noise (Fisher's exact {p})")
     if scenario.verdict == "fail":
@@ -92,9 +92,11 @@ def _outputs(page: Page, scenario: ScenarioResult) -> Block:
     return lines
 
 
-def _rate(arm: ArmResult) -> str:
+def _rate(scenario: ScenarioResult, arm: ArmResult) -> str:
     text = f"{numbers.fraction(arm.passes, arm.total_runs)} pass"
-    if arm.total_runs:
+    if scenario.metric:
+        text = f"{one_line(scenario.metric)} {highlights.figure(scenario, arm)}"
+    elif arm.total_runs:
         text += f" ({numbers.percent(arm.pass_rate)})"
     text += f", {numbers.dollars(arm.cost_usd)}"
     if arm.no_artifact:

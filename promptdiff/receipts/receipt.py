@@ -41,6 +41,7 @@ class PromptRecord(Record, kw_only=True):
 class Count(Record, kw_only=True):
     passes: int
     total_runs: int
+    scores: dict[str, float] = {}  # only the one that is shown in place of the passes
 
 
 class DatasetRecord(Record, kw_only=True):
@@ -67,6 +68,7 @@ class ScenarioRecord(Record, kw_only=True):
     history: tuple[float, float] | None = None
     dataset: DatasetRecord | None = None
     graded: bool = True
+    metric: str | None = None
 
 
 class MetricRecord(Record, kw_only=True):
@@ -170,7 +172,8 @@ def scenario_record(found: ScenarioResult, label: str, content: str | None) -> S
     """Totals only, under a label that holds no cell of a dataset."""
 
     def count(arm: ArmResult) -> Count:
-        return Count(passes=arm.passes, total_runs=arm.total_runs)
+        scores = {found.metric: round(arm.scores[found.metric], 4)} if found.metric else {}
+        return Count(passes=arm.passes, total_runs=arm.total_runs, scores=scores)
 
     return ScenarioRecord(
         name=label,
@@ -187,6 +190,7 @@ def scenario_record(found: ScenarioResult, label: str, content: str | None) -> S
         history=found.history and (round(found.history[0], 2), round(found.history[1], 2)),
         dataset=msgspec.convert(found.dataset, DatasetRecord | None, from_attributes=True),
         graded=found.graded,
+        metric=found.metric,
     )
 
 

@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from promptdiff.contracts.result import MetricResult, Report, Result, ScenarioResult
-from promptdiff.report.content import highlights, numbers, wording
+from promptdiff.report.content import highlights, wording
 from promptdiff.report.content.safe_text import one_line, printable, shorten
 
 OUTPUT_CHARACTERS = 4_000
@@ -64,7 +64,7 @@ def _scenario(case: Element, scenario: ScenarioResult, result: Result) -> None:
         _outcome(case, "skipped", "the evaluation did not finish")
     elif scenario.kind == "compare":
         _outcome(case, "skipped", "kind compare only reports" if scenario.graded else "no grader")
-    counts = [numbers.fraction(arm.passes, arm.total_runs) for _, arm in highlights.arms(scenario)]
+    counts = [highlights.figure(scenario, arm) for _, arm in highlights.arms(scenario)]
     SubElement(case, "system-out").text = f"{' → '.join(counts)} {wording.status(scenario)}".strip()
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from promptdiff.changes.sides import worktree_side
 from promptdiff.contracts.job import Access, Transport
-from promptdiff.errors import in_suite
+from promptdiff.errors import Refusal, in_suite
 from promptdiff.files.disk import DiskSource
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import Repository
@@ -49,7 +49,11 @@ def needed_judges(suites: Sequence[str]) -> list[NeededJudge]:
 
 
 def _suites_in_repository() -> list[str]:
-    suites = worktree_side(Objects(Repository())).suites
+    try:
+        objects = Objects(Repository())
+    except Refusal as refusal:
+        raise Refusal(f"{refusal} Or name the suites: `promptdiff calibrate SUITE`.") from None
+    suites = worktree_side(objects).suites
     return [os.path.relpath(suites.source.on_disk(suite.path)) for suite in suites.all]
 
 

@@ -14,6 +14,14 @@ RISKS = {
         "prompts/hooks.yaml",
         {"mode": "text", "grader": {"type": "command", "command": "true", "inputs": "hooks.yaml"}},
     ),
+    "function": (
+        "prompts/checks.py",
+        {"grader": {"type": "python", "function": "checks.py#ok"}},
+    ),
+    "function's input": (
+        "prompts/hooks.yaml",
+        {"grader": {"type": "python", "function": "checks.py#ok", "inputs": "hooks.yaml"}},
+    ),
     "build input": (
         "prompts/build.sh",
         {"agent": None, "build": {"command": "sh build.sh", "inputs": ["build.sh", "triage.md"]}},
@@ -25,6 +33,7 @@ RISKS = {
 def branch_that_edits(project, path, keys):
     project.write("prompts/base.yaml", "runs: 1\n")
     project.write("prompts/build.sh", BUILD)
+    project.write("prompts/checks.py", "def ok(sample):\n    return True\n")
     for other in ("seed/run.sh", "hooks.yaml", "CLAUDE.md"):
         project.write(f"prompts/{other}", "# empty\n")
     own = {"grader": keys["grader"]} if "grader" in keys else {}

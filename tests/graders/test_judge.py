@@ -2,7 +2,8 @@ import pytest
 
 from promptdiff.contracts.checks import JudgeCheck
 from promptdiff.errors import Refusal
-from promptdiff.graders.judge import judge_instructions, read_verdict
+from promptdiff.graders.judging.questions import instructions
+from promptdiff.graders.judging.rulings import read_ruling
 from promptdiff.graders.registry import grader_for
 
 CHECK = JudgeCheck("Pass polite answers.\n", "openai", "judge-model")
@@ -23,7 +24,7 @@ def test_the_rubric_is_the_system_prompt_and_the_answer_the_user_message(grade):
     asked = []
     result = grade(CHECK, "<think>hm</think>Thank you.", ask_model=saying(PASS, asked))
 
-    assert asked == [(judge_instructions(CHECK.rubric), "Thank you.")]
+    assert asked == [(instructions(CHECK), "Thank you.")]
     assert asked[0][0].startswith("Pass polite answers.\n\n") and '"verdict"' in asked[0][0]
     assert result.passed and result.scores["judge_score"]
 
@@ -74,8 +75,8 @@ def test_an_empty_answer_is_not_sent_as_an_empty_message(grade):
     ids=lambda value: str(value)[:30],
 )
 def test_only_the_last_structured_verdict_counts(text, verdict):
-    found = read_verdict(text)
-    assert (found and found.verdict) == verdict
+    found = read_ruling(CHECK, text)
+    assert (found and found.score) == {"pass": 1, "fail": 0, None: None}[verdict]
 
 
 def test_an_empty_rubric_is_refused():

@@ -82,7 +82,7 @@ def _interleaved(matrix, heads):
 
 
 @contextlib.contextmanager
-def llama_server(model_file, *, key, context):
+def llama_server(model_file, *flags, key, context):
     """Yields the base URL once the model is loaded."""
     program = shutil.which("llama-server")
     assert program, "llama-server is not on PATH"
@@ -91,7 +91,7 @@ def llama_server(model_file, *, key, context):
         port = probe.getsockname()[1]
     options = f"--host 127.0.0.1 --port {port} --ctx-size {context} --parallel 1 --threads 1"
     command = [program, "--model", model_file, "--api-key", key, *options.split()]
-    command += ["--jinja", "--chat-template", TEMPLATE]
+    command += ["--jinja", "--chat-template", TEMPLATE, *flags]
     log = model_file.with_suffix(".log")
     with (
         log.open("wb") as output,

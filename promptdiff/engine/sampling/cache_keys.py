@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from promptdiff.contracts.checks import Check, CommandCheck, ModelCheck
+from promptdiff.contracts.checks import Check, CommandCheck, ModelCheck, variable_name
 from promptdiff.contracts.job import Scenario
 from promptdiff.contracts.reply import Reply
 from promptdiff.contracts.request import Request, as_text
@@ -80,7 +80,11 @@ def grade_key(check: Check, scenario: Scenario, request: Request, sample_id: str
 def _unheld(check: Check, scenario: Scenario) -> list[dict[str, Any]]:
     """The variables that the user's code is given, if the check does not hold them already."""
     held = check.variables if isinstance(check, CommandCheck) else {}
-    rest = {k: v for k, v in scenario.variables.items() if held.get(k) != as_text(v)}
+    rest = {
+        name: value
+        for name, value in scenario.variables.items()
+        if held.get(variable_name(name)) != as_text(value)
+    }
     return [rest] if rest else []
 
 

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import os
 import shutil
 import socket
+import sys
 import tempfile
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
@@ -97,14 +99,18 @@ class PythonWorkers:
 
 
 def project_python(suite_folder: str | None, environment: Mapping[str, str]) -> str:
-    """The active virtual environment's, else the project's own, else the one on PATH."""
-    places = [Path(active)] if (active := environment.get("VIRTUAL_ENV")) else []
+    """The project's own, else the one on PATH, where an active environment puts its own."""
+    places = []
     for folder in (Path(suite_folder), *Path(suite_folder).parents) if suite_folder else ():
         places += [folder / ".venv", folder / "venv"]
         if (folder / ".git").exists():
             break
     found = [str(python) for place in places if (python := place / "bin/python").is_file()]
+    path = environment.get("PATH", os.defpath).split(os.pathsep)
+    # The pre-commit framework activates the hook's environment, which holds only promptdiff.
+    if "PRE_COMMIT" in environment and environment.get("VIRTUAL_ENV") == sys.prefix:
+        path.sort(key=lambda folder: folder == os.path.join(sys.prefix, "bin"))
     for name in (*found, "python3", "python"):
-        if program := shutil.which(name, path=environment.get("PATH")):
+        if program := shutil.which(name, path=os.pathsep.join(path)):
             return program
     raise GraderError("no Python was found. Make a .venv in the project, or put python3 on PATH.")

@@ -53,7 +53,9 @@ class Scenarios:
             elif self._is_compared(number, "regression") and not case.history.own_runs:
                 yield Draw(number, Series.BASELINE, min(cold, case.runs) - fresh.get(number, 0))
             elif self._is_compared(number, "regression") and case.named_scores:
-                yield Draw(number, Series.BASELINE, 1 - fresh.get(number, 0))  # they have no history
+                yield Draw(
+                    number, Series.BASELINE, 1 - fresh.get(number, 0)
+                )  # they have no history
             yield Draw(number, Series.PROPOSED, case.runs)
 
     def next_round(self) -> list[Draw]:

@@ -22,11 +22,22 @@ class Row(NamedTuple):
 
 
 def change(scenario: ScenarioResult) -> float:
-    """In the pass rate; zero when a side has nothing scored."""
+    """In the pass rate, or in the score shown for it; zero when a side has nothing scored."""
     before, after = scenario.baseline, scenario.proposed
     if before is None or not before.total_runs or not after.total_runs:
         return 0.0
+    if scenario.metric:
+        return round(after.scores[scenario.metric] - before.scores[scenario.metric], 4)
     return after.pass_rate - before.pass_rate
+
+
+def figure(scenario: ScenarioResult, arm: ArmResult | None) -> str:
+    """What a table shows for one of its arms."""
+    if arm is None:
+        return ""
+    if scenario.metric:
+        return numbers.score(arm.scores[scenario.metric])
+    return numbers.fraction(arm.passes, arm.total_runs) if scenario.graded else "-"
 
 
 def blocks(finding: ScenarioResult | MetricResult) -> bool:
@@ -95,7 +106,7 @@ def stands_out(scenario: ScenarioResult) -> bool:
     if not all(arm.total_runs for _, arm in arms(scenario)):
         return True
     if scenario.baseline is None:
-        return scenario.proposed.pass_rate < 1
+        return scenario.proposed.pass_rate < 1 or bool(scenario.metric)
     return change(scenario) != 0
 
 
@@ -233,12 +244,13 @@ def _is_claim(scenario: ScenarioResult) -> bool:
 
 
 def _row(group: list[ScenarioResult], label: str = "", remark: str = "") -> Row:
+    if len(group) == 1:
+        (only,) = group
+        return Row(only.name, figure(only, only.baseline), figure(only, only.proposed), only)
     before = _passes([scenario.baseline for scenario in group if scenario.baseline])
     after = _passes([scenario.proposed for scenario in group])
     if not any(scenario.graded for scenario in group):
         before, after = "-" * bool(before), "-"
-    if len(group) == 1:
-        return Row(group[0].name, before, after, group[0])
     return Row(label, before, after, None, remark)
 
 

@@ -109,6 +109,8 @@ def status(scenario: ScenarioResult) -> str:
     if not scenario.graded:
         return "no grader"
     words = _STATUS_WORDS.get(scenario.status or "", "")
+    if scenario.metric and scenario.verdict != "fail":
+        words = scenario.metric
     if scenario.status == "below_minimum" and scenario.min_pass_rate is not None:
         words += f" of {numbers.percent(scenario.min_pass_rate)}"
     if (
@@ -153,14 +155,23 @@ def finding(scenario: ScenarioResult) -> str:
         return failure_reason(scenario)
     if scenario.dataset:
         return net_change(scenario)
+    if scenario.metric:
+        return score_move(scenario)
     if scenario.interval is None:
         return failure_reason(scenario) if highlights.change(scenario) < 0 else status(scenario)
     span = _span(scenario.interval, lambda size: numbers.points(size) + " points")
     return f"the pass rate is likely {span.replace(' points to ', ' to ')}"
 
 
+def score_move(scenario: ScenarioResult) -> str:
+    figures = (highlights.figure(scenario, arm) for _, arm in highlights.arms(scenario))
+    return f"{scenario.metric} {' → '.join(figures)}"
+
+
 def outcome(scenario: ScenarioResult, output: Output) -> str:
-    return "failed" if not output.passed else "passed" if scenario.graded else "not graded"
+    if not output.passed:
+        return "failed"
+    return "scored" if scenario.metric else "passed" if scenario.graded else "not graded"
 
 
 def metric_move(name: str, metric: MetricResult) -> str:
@@ -207,12 +218,14 @@ def net_change(scenario: ScenarioResult) -> str:
         if dataset.rows_drawn == dataset.rows
         else f"{dataset.rows_drawn:,} of {drawn}"
     )
+    flips = f"{dataset.down:,} down, {dataset.up:,} up"
+    if scenario.metric:
+        return f"{score_move(scenario)} on {drawn}" + f": {flips}." * bool(scenario.baseline)
     if interval is None:
         return f"{numbers.percent(scenario.proposed.pass_rate)} pass, on {drawn}"
     change, low, high = map(
         numbers.signed_points, (highlights.change(scenario), interval.low, interval.high)
     )
-    flips = f"{dataset.down:,} down, {dataset.up:,} up"
     text = f"net {change} points ({low} to {high}) on {drawn}: {flips}."
     if dataset.smallest_loss is None:
         return text

@@ -347,8 +347,15 @@ def _check_size(scenarios: int, runs: int) -> None:
 
 
 def literal_kinds(bench: Bench, *, first: Kind) -> dict[str, Kind]:
-    """Each scenario's kind as written. `first` is the default of the first, unless it is a row."""
+    """Each scenario's kind as written. `first` is the default of the first.
+
+    A row is no target, nor is a scenario that is only scored, since it has no pass rate to raise.
+    """
+
+    def is_guard(each: BenchScenario) -> bool:
+        return bool(each.row) or all(check.metric for check in each.checks)
+
     return {
-        each.name: each.keys.kind or ("regression" if number or each.row else first)
+        each.name: each.keys.kind or ("regression" if number or is_guard(each) else first)
         for number, each in enumerate(bench.scenarios)
     }

@@ -15,6 +15,7 @@ from promptdiff.contracts.checks import (
     SimilarCheck,
     TextCheck,
     ToolCheck,
+    variable_name,
 )
 from promptdiff.contracts.request import as_text
 from promptdiff.graders.matching.cells import PLACEHOLDER, column_of
@@ -108,7 +109,7 @@ def _with_null(assertion: str, row: Cells) -> str:
 def _environment(row: Cells) -> dict[str, str]:
     variables = {}
     for heading, value in row.items():
-        written = re.sub(r"\W", "_", heading, flags=re.ASCII)
+        written = variable_name(heading)
         for name in (written.lower(), written, written.upper()):
             if name.isidentifier() and not _RESERVED_VARIABLE.fullmatch(name):
                 variables[name] = cell_text(value)
