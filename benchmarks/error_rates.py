@@ -1,4 +1,4 @@
-"""How often the verdict is wrong: prints the table in docs/verdict.md.
+"""How often the verdict is wrong: prints the table in docs/error-rates.md.
 
 python -m benchmarks.error_rates [--trials 1000] [--seed 1] [--only REGEX]
 """

@@ -1,11 +1,13 @@
 """Whole-process times beside promptfoo's, in one run. docs/performance.md has the command."""
 
 import argparse
+import hashlib
 import json
 import math
 import re
 import sys
 import tempfile
+import time
 from itertools import count
 from pathlib import Path
 
@@ -41,22 +43,28 @@ def unrelated_commit(folder: Path, endpoint: Endpoint, files: int, suites: int, 
 
 
 class Race:
-    """The same two prompts on the same scenarios, five times each, for both tools."""
+    """The same two prompts on the same endpoint, for both tools."""
 
-    def __init__(self, folder: Path, endpoint: Endpoint, calls: int) -> None:
-        self.scratch, self._endpoint, self._calls = Scratch(folder), endpoint, calls
-        self.scratch.add_suite("race", endpoint.url, calls // 10)
+    def __init__(self, folder: Path, endpoint: Endpoint, size: int, as_rows: bool = False) -> None:
+        self.scratch, self._endpoint = Scratch(folder), endpoint
+        self.calls = 0  # the mean of the last evaluations
+        self.scratch.add_suite("race", endpoint.url, size, as_rows=as_rows)
         self.scratch.commit()
         self.scratch.run("promptdiff", "install")
 
-    def fresh(self, repeats: int) -> float:
+    def fresh(self, repeats: int, *, new_daemon: bool = False) -> float:
         def forget() -> None:
+            if new_daemon:
+                self.scratch.run("promptdiff", "daemon", "stop")
             self.scratch.run("promptdiff", "cache", "clear")
             self.scratch.write("prompts/race.md", f"Edit {next(_edits)}.")
-            self._endpoint.calls = 0
+            if new_daemon:
+                self.scratch.run("promptdiff", "daemon", "start")
+                time.sleep(1)
 
+        self._endpoint.calls = 0
         seconds = self.scratch.seconds("git", "promptdiff", repeats=repeats, before=forget)
-        assert self._endpoint.calls == self._calls, self._endpoint.calls
+        self.calls = round(self._endpoint.calls / (repeats + 1))
         return seconds
 
     def hook(self, *, receipt: bool) -> float:
@@ -70,7 +78,9 @@ class Race:
         assert self._endpoint.calls == 0
         return seconds
 
-    def promptfoo(self, program: str, *, cached: bool, repeats: int) -> float:
+    def promptfoo(
+        self, program: str, tests: int, runs: int, *flags: str, cached: bool = False, repeats: int
+    ) -> float:
         config = {
             "prompts": ["Prompt race. {{ticket}}", "Edit. {{ticket}}"],
             "providers": [
@@ -81,18 +91,18 @@ class Race:
             ],
             "tests": [
                 {"vars": {"ticket": f"Ticket {n}"}, "assert": [{"type": "contains", "value": "ok"}]}
-                for n in range(self._calls // 10)
+                for n in range(tests)
             ],
         }
         self.scratch.write("../promptfoo.json", json.dumps(config))
         for name in ("TELEMETRY", "UPDATE"):
             self.scratch.environment[f"PROMPTFOO_DISABLE_{name}"] = "1"
-        command = [program, "eval", "-c", "../promptfoo.json", "--repeat", "5", "--no-table"]
-        command += [] if cached else ["--no-cache"]
+        command = [program, "eval", "-c", "../promptfoo.json", "--repeat", str(runs), *flags]
+        command += ["--no-table"] if cached else ["--no-table", "--no-cache"]
         seconds = self.scratch.seconds(
             *command, repeats=repeats, before=lambda: setattr(self._endpoint, "calls", 0)
         )
-        assert self._endpoint.calls == (0 if cached else self._calls), self._endpoint.calls
+        assert self._endpoint.calls == (0 if cached else 2 * tests * runs), self._endpoint.calls
         return seconds
 
     def stop(self) -> float:
@@ -104,34 +114,58 @@ class Race:
 
 
 def slow_calls(folder: Path, endpoint: Endpoint, promptfoo: str) -> None:
-    race, endpoint.delay_s = Race(folder, endpoint, 100), 0.5
-    ours, floor = race.fresh(5), math.ceil(100 / CONCURRENCY) * 0.5
+    race, endpoint.delay_s = Race(folder, endpoint, 16), 0.5
+    first, ours = race.fresh(5, new_daemon=True), race.fresh(5)
+    floor = math.ceil(race.calls / CONCURRENCY) * 0.5
     hooks = {"has its receipt": race.hook(receipt=True), "is cached": race.hook(receipt=False)}
     race.stop()
-    cached = race.promptfoo(promptfoo, cached=True, repeats=5)
+    cached = race.promptfoo(promptfoo, race.calls // 10, 5, cached=True, repeats=5)
     for state, seconds in hooks.items():
         unit = f"× promptfoo, cached ({cached:.1f} s)"
         row(f"Hook, the verdict {state}", f"{seconds * 1000:.0f} ms", seconds / cached, unit, 1 / 8)
-    theirs = race.promptfoo(promptfoo, cached=False, repeats=1)
+    theirs = race.promptfoo(promptfoo, race.calls // 10, 5, repeats=1)
     unit = f"× the floor ({floor} s); promptfoo takes {theirs:.1f} s"
-    row("100 calls of 0.5 s", f"{ours:.2f} s", ours / floor, unit, 1.2)
+    row(f"{race.calls} calls of 0.5 s", f"{ours:.2f} s", ours / floor, unit, 1.2)
+    row("The same, first after `daemon start`", f"{first:.2f} s", first / floor, "× the floor", 1.1)
+
+
+def passes_with_churn(request: bytes) -> bool:
+    """Of 100 rows, 11 always fail, and 8 fall either way with the wording. So an edit flips 4."""
+    number = int(re.findall(rb"Ticket (\d+)", request)[0]) % 100
+    return number >= 19 or (number >= 11 and hashlib.sha256(request).digest()[0] < 128)
+
+
+def large_dataset(folder: Path, endpoint: Endpoint, promptfoo: str) -> None:
+    race, usual = Race(folder, endpoint, 1_000, as_rows=True), endpoint.passes
+    endpoint.delay_s, endpoint.passes = 0.5, passes_with_churn
+    ours, endpoint.passes = race.fresh(11), usual
+    race.stop()
+    theirs = race.promptfoo(promptfoo, 1_000, 1, "-j", str(CONCURRENCY), repeats=1)
+    work = f"A harmless edit on 1,000 rows at 0.5 s a call ({race.calls} calls)"
+    row(work, f"{ours:.1f} s", ours / theirs, f"× promptfoo ({theirs:.1f} s)", 1 / 4)
 
 
 def instant_calls(folder: Path, endpoint: Endpoint, promptfoo: str) -> None:
-    small, endpoint.delay_s = Race(folder / "small", endpoint, 2_000), 0
+    small, endpoint.delay_s = Race(folder / "small", endpoint, 335), 0
     ours, memory = small.fresh(3), small.stop()
-    theirs = small.promptfoo(promptfoo, cached=False, repeats=3)
+    theirs = small.promptfoo(promptfoo, small.calls // 10, 5, repeats=3)
     row(
-        "2,000 instant calls",
+        f"{small.calls:,} instant calls",
         f"{ours:.2f} s",
         ours / theirs,
         f"× promptfoo ({theirs:.1f} s)",
         1 / 3,
     )
     row("The daemon's peak memory then", "", memory, "MB", 200)
-    large = Race(folder / "large", endpoint, 20_000)
+    large = Race(folder / "large", endpoint, 3_335)
     tenfold, memory = large.fresh(1), large.stop()
-    row("20,000 instant calls", f"{tenfold:.1f} s", tenfold / ours, "× 2,000 calls", 12)
+    row(
+        f"{large.calls:,} instant calls",
+        f"{tenfold:.1f} s",
+        tenfold / ours,
+        "× a tenth of them",
+        12,
+    )
     row("The daemon's peak memory then", "", memory, "MB", 300)
 
 
@@ -144,6 +178,7 @@ def main() -> None:
         unrelated_commit(Path(folder, "small"), endpoint, 100, 2, 5)
         unrelated_commit(Path(folder, "large"), endpoint, 50_000, 50, 10)
         slow_calls(Path(folder, "slow"), endpoint, promptfoo)
+        large_dataset(Path(folder, "rows"), endpoint, promptfoo)
         instant_calls(Path(folder, "instant"), endpoint, promptfoo)
 
 

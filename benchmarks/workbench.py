@@ -12,25 +12,32 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-_BODY = json.dumps(
-    {
-        "model": "bench",
-        "choices": [{"message": {"role": "assistant", "content": "ok"}, "finish_reason": "stop"}],
-        "usage": {"prompt_tokens": 10, "completion_tokens": 1, "total_tokens": 11},
-    }
-)
-_REPLY = (
-    f"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {len(_BODY)}\r\n\r\n"
-    f"{_BODY}"
-).encode()
+import yaml
+
+
+def _reply(content: str) -> bytes:
+    message = {"role": "assistant", "content": content}
+    body = json.dumps(
+        {
+            "model": "bench",
+            "choices": [{"message": message, "finish_reason": "stop"}],
+            "usage": {"prompt_tokens": 10, "completion_tokens": 1, "total_tokens": 11},
+        }
+    )
+    head = f"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {len(body)}"
+    return f"{head}\r\n\r\n{body}".encode()
+
+
+_REPLIES = {True: _reply("ok"), False: _reply("no")}
 
 
 class Endpoint:
-    """Answers every chat completion alike, with as little work as can be."""
+    """Answers chat completions with as little work as can be."""
 
     def __init__(self) -> None:
         self.delay_s = 0.0
         self.calls = 0
+        self.passes: Callable[[bytes], bool] = lambda request: True
         loop = asyncio.new_event_loop()
         server = loop.run_until_complete(asyncio.start_server(self._serve, "127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"
@@ -41,10 +48,10 @@ class Endpoint:
             while length := re.search(
                 rb"(?i)content-length: (\d+)", await reader.readuntil(b"\r\n\r\n")
             ):
-                await reader.readexactly(int(length[1]))
+                request = await reader.readexactly(int(length[1]))
                 self.calls += 1
                 await asyncio.sleep(self.delay_s)
-                writer.write(_REPLY)
+                writer.write(_REPLIES[self.passes(request)])
         except (asyncio.IncompleteReadError, ConnectionError):
             writer.close()
 
@@ -77,17 +84,15 @@ class Scratch:
         (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / path).write_text(text)
 
-    def add_suite(self, name: str, url: str, scenarios: int) -> None:
-        grader = "    grader: {type: text, contains: [ok]}"
-        lines = [
-            f"agent: {name}.md",
-            "runner: openai",
-            "model: bench",
-            f"baseUrl: {url}",
-            "scenarios:",
-        ]
-        lines += [f"  - name: s{n}\n    prompt: Ticket {n}\n{grader}" for n in range(scenarios)]
-        self.write(f"prompts/{name}.promptdiff.yaml", "\n".join(lines))
+    def add_suite(self, name: str, url: str, size: int, *, as_rows: bool = False) -> None:
+        grader = {"type": "text", "contains": "ok"}
+        scenarios = [{"name": f"s{n}", "prompt": f"Ticket {n}"} for n in range(size)]
+        if as_rows:
+            self.write(f"prompts/{name}.jsonl", "\n".join(map(json.dumps, scenarios)))
+        suite = {"agent": f"{name}.md", "runner": "openai", "model": "bench", "baseUrl": url}
+        tests = [{"dataset": f"{name}.jsonl"}] if as_rows else scenarios
+        suite["scenarios"] = [each | {"grader": dict(grader)} for each in tests]
+        self.write(f"prompts/{name}.promptdiff.yaml", yaml.safe_dump(suite))
         self.write(f"prompts/{name}.md", f"Prompt {name}.")
 
     def add_files(self, count: int) -> None:

@@ -16,5 +16,5 @@ class Budget:
     def complaint(self) -> str:
         return (
             f"The budget of ${self.limit_usd:g} is spent. Raise {self.setting}, or run it again: "
-            "samples in the cache are not paid for twice."
+            "the samples drawn so far are kept."
         )
