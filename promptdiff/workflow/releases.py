@@ -11,6 +11,7 @@ from promptdiff.git.objects import Objects
 from promptdiff.git.repository import EMPTY_TREE
 from promptdiff.receipts.history import Step, steps_of
 from promptdiff.receipts.ledger import Ledger
+from promptdiff.receipts.receipt import Receipt
 from promptdiff.suite.bench.bench import Bench
 from promptdiff.workflow.fetching import fetch_receipts
 from promptdiff.workflow.production import Remote
@@ -95,7 +96,8 @@ class _History:
         while pending and None not in reached and self._in_production not in reached:
             receipts = self._ledger.decisive_for(pending.pop() or "")
             failed = {each.baseline_digest for each in receipts if each.verdict == "fail"}
-            pending += (new := {each.baseline_digest for each in receipts} - failed - reached)
+            passed = {each.baseline_digest for each in receipts if not self._is_lapsed(each)}
+            pending += (new := passed - failed - reached)
             reached |= new
         return bool(reached & {None, self._in_production}) or self._first_arm in reached
 
@@ -105,6 +107,21 @@ class _History:
                 if change.arm_changed and self.is_fit(change.baseline_digest):
                     return parent
         return None
+
+    def _is_lapsed(self, receipt: Receipt) -> bool:
+        return (receipt.proposed_digest, receipt.bench_digest) in self._lapses
+
+    @cached_property
+    def _lapses(self) -> set[tuple[str, str]]:
+        """The arms and benches of commits that lacked tests which the suite has again."""
+        restored, found = list[Bench](), set()
+        for change in (change for step in reversed(self._steps) for change in step.changes):
+            earlier = change.earlier_bench
+            if earlier and change.bench_changes and not weakenings(earlier, self._suite.bench):
+                restored.append(earlier)
+            if any(weakenings(each, change.bench) for each in restored):
+                found.add((change.suite.arm_digest, change.suite.bench_digest))
+        return found
 
     @cached_property
     def _steps(self) -> list[Step]:

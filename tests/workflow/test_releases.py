@@ -45,3 +45,15 @@ def test_tests_that_lapsed_and_came_back_count_for_a_tag_in_between(project, rem
     project.commit()
     tag_then_mend(project)
     assert "v1" in project.git("push", "origin", "v1", code=1).text
+
+
+@pytest.mark.parametrize(("edit", "code"), [("BREAK refund", 1), ("Be quick.", 0)])
+def test_a_pass_during_a_lapse_does_not_vouch_for_a_tag_after_it(project, remote, edit, code):
+    project.suite(gate={"p95_latency_ms": False, "task_success": False})
+    project.commit()
+    project.edit(edit)
+    project.commit()
+    project.suite()
+    project.commit()
+    tag_then_mend(project)
+    project.git("push", "origin", "v1", code=code)
