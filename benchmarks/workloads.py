@@ -181,7 +181,11 @@ def group_collapses(rng: Dice) -> Trial:
 
 
 def graded_by(check: Check, old: Prompt, new: Prompt, rng: Dice) -> Trial:
-    cases = [row._replace(only_scores=check.only_scores) for row in rows(len(old.rates), rng)]
+    scored = frozenset(() if check.compares else check.scores)
+    cases = [
+        row._replace(only_scores=check.only_scores, named_scores=scored)
+        for row in rows(len(old.rates), rng)
+    ]
     if rng.random() < 0.5:
         old.cache = {row: [old.call(row, "earlier", rng)] for row in range(len(cases))}
     return evaluate(cases, old, new, rng, policy=policy_for(Gate(), [check], [check]))

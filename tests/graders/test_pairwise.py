@@ -83,6 +83,7 @@ def test_a_new_suite_is_measured_with_no_judge(traffic, model):
     traffic.git("rm", "-q", SUITE)
     traffic.save()
     traffic.git("checkout", "HEAD~", "--", SUITE)
+    traffic.edit("Be kind.")
     assert "MEASURED" in traffic.commit().text
     assert questions(model) == []
 

@@ -20,7 +20,8 @@ LARGE_LOSS = 0.10
 # A judge takes a side on most rows, so a neutral edit moves a preference far more than a score.
 WORTH_SEEING_IN_A_PREFERENCE, LARGE_LOSS_IN_A_PREFERENCE = 0.19, 0.9
 GROUPS_SHARE, SCORES_SHARE = 0.25, 0.15  # of a dataset's alpha
-ONLY_SCORES_SHARE = 0.97  # of what the groups leave, where the graders fail no answer
+# Of what the groups leave: where a grader names a metric, and where the graders fail no answer.
+NAMED_SCORES_SHARE, ONLY_SCORES_SHARE = 0.6, 0.97
 PRECISION = 0.05  # a new prompt's pass rate is measured to within this
 MINIMUM_Z = 3.0  # rows are drawn until the pass rate is this far from its minimum
 DECLINE_Z = 3.0
@@ -247,7 +248,8 @@ def score_tracks(
     given = {name for row in rows for sample in samples.new(row) for name in sample.scores}
     rules, tracks = [rule for rule in rules if rule.metric in given], {}
     for rule in rules:
-        sizes = WORTH_SEEING_IN_A_SCORE, LARGE_LOSS
+        is_named = rule.metric in dataset.case.named_scores
+        sizes = WORTH_SEEING if is_named else WORTH_SEEING_IN_A_SCORE, LARGE_LOSS
         if any(samples.is_preference(row, rule.metric) for row in rows):
             sizes = WORTH_SEEING_IN_A_PREFERENCE, LARGE_LOSS_IN_A_PREFERENCE
         terms = Terms(rule, alpha * _scores_share(dataset.case) / len(rules), *sizes)
@@ -256,6 +258,7 @@ def score_tracks(
 
 
 def _scores_share(row: Case) -> float:
-    if row.only_scores:
-        return ONLY_SCORES_SHARE * (1 - GROUPS_SHARE * (row.group is not None))
-    return SCORES_SHARE
+    if not (row.only_scores or row.named_scores):
+        return SCORES_SHARE
+    share = ONLY_SCORES_SHARE if row.only_scores else NAMED_SCORES_SHARE
+    return share * (1 - GROUPS_SHARE * (row.group is not None))

@@ -3,7 +3,6 @@ import os
 import sys
 from textwrap import dedent
 
-import psutil
 import pytest
 
 from promptdiff.engine.sampling.python_workers import project_python
@@ -119,7 +118,9 @@ def test_workers_are_reused_and_ended_and_grades_are_cached_until_an_input_chang
         assert only_arm(run(folder, 100, inputs=["words.py"])).passes == 100
     pids = list(map(int, log.read_text().split()))
     assert len(pids) == 100 > len(set(pids)) and os.getpid() not in pids
-    assert not any(map(psutil.pid_exists, pids))
+    for pid in set(pids):
+        with pytest.raises(ProcessLookupError):
+            os.kill(pid, 0)
 
     folder.calls()
     folder.write("prompts/words.py", "WORD = 'other'\n")
