@@ -79,11 +79,10 @@ def test_a_second_run_needs_no_call_and_a_dry_run_says_so(traffic):
     assert traffic.calls() == 0
 
 
-def test_a_new_suite_is_measured_with_no_judge(traffic, model):
-    traffic.git("rm", "-q", SUITE)
+def test_a_new_prompt_is_measured_with_no_judge(traffic, model):
+    traffic.git("rm", "-q", SUITE, PROMPT)
     traffic.save()
-    traffic.git("checkout", "HEAD~", "--", SUITE)
-    traffic.edit("Be kind.")
+    traffic.git("checkout", "HEAD~", "--", SUITE, PROMPT)
     assert "MEASURED" in traffic.commit().text
     assert questions(model) == []
 

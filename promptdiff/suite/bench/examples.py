@@ -34,6 +34,8 @@ def examples_for(
 ) -> list[Example]:
     """`rubric` is its path on disk."""
     examples = list(_own(check, fixtures)) if fixtures else []
+    if fixtures and not examples:
+        raise Refusal(f"{fixtures.path} holds no fixture. Write one JSON object a line.")
     if rubric is None:
         bare = replace(check, criteria=None, reference=None, context=None)
         built_in = [

@@ -120,6 +120,12 @@ def test_a_faulty_fixture_is_named_before_any_call(project, fixture, fault):
     assert project.calls() == 0
 
 
+def test_an_empty_file_of_fixtures_is_refused(project):
+    project.write("prompts/own.jsonl", "")
+    use(project, JUDGE | {"fixtures": "own.jsonl"})
+    assert "own.jsonl holds no fixture" in project.promptdiff("calibrate", code=2).text
+
+
 def test_outside_git_the_suite_is_named(folder, model):
     model.script = with_judge()
     use(folder, JUDGE)
