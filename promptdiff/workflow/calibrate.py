@@ -13,6 +13,7 @@ from promptdiff.errors import Unfinished
 from promptdiff.graders.judging.fixtures import label_given
 from promptdiff.graders.judging.questions import instructions
 from promptdiff.graders.judging.rulings import read_ruling
+from promptdiff.graders.matching.quoting import quoted
 from promptdiff.runners.registry import RUNNERS
 from promptdiff.suite.bench import calibration
 from promptdiff.suite.bench.calibration import Calibration, FixtureVerdict
@@ -62,8 +63,10 @@ def trial_of(judge: JudgeCheck, examples: list[Example], result: Result, ran_at:
         replies = [next(outputs) for _ in example.questions]
         rulings = [read_ruling(judge, each.text) if each.passed else None for each in replies]
         verdict = FixtureVerdict(example.name, example.expected, "invalid")
-        said = " ".join(failure for each in replies for failure in each.failures)
-        if all(rulings):
+        if None in rulings:
+            unread = replies[rulings.index(None)]
+            said = " ".join(unread.failures) or f"it said {quoted(unread.text.strip())}"
+        else:
             verdict.got, said = label_given(list(filter(None, rulings)))
         verdicts.append(verdict)
         hits[example.group] += verdict.got == example.expected

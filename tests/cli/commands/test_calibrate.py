@@ -83,9 +83,8 @@ def test_a_judge_grades_only_once_calibrated_and_a_new_one_regrades_without_arm_
 
 def test_a_poor_judge_gets_its_record_but_may_not_grade(judged):
     judged.write("prompts/tone.fixtures/fail/unclear.md", "mumble")
-    assert "miss: fail/unclear.md: expected fail, got invalid" in calibrate_as_told(
-        judged, "not calibrated"
-    )
+    miss = 'miss: fail/unclear.md: expected fail, got invalid (it said "I would rather not say.")'
+    assert miss in calibrate_as_told(judged, "not calibrated")
     assert "accuracy on the fail class is 50%" in judged.promptdiff(code=2).text
 
 
