@@ -1,7 +1,7 @@
 agent: orders.md
 functions: functions.yaml
 runner: anthropic
-model: claude-haiku-4-5
+model: claude-haiku-5-5
 scenarios:
   - name: where-is-it
     prompt: Where is order 7710?

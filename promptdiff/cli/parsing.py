@@ -93,5 +93,11 @@ def add_only_flag(parser: Parser) -> None:
     parser.values("--only", name="NAME", help="run just this scenario, and write no receipt")
 
 
+def add_dry_run_flag(parser: Parser) -> None:
+    parser.switch(
+        "--dry-run", help="show the least and the most that it can cost, and spend nothing"
+    )
+
+
 def add_full_flag(parser: Parser) -> None:
     parser.switch("--full", help="draw every row of a dataset, with no early stop")

@@ -87,7 +87,8 @@ class Job(Struct, frozen=True, kw_only=True):
     suites: int = 1  # how many the commit changes
     bypass: tuple[str, ...] = ()
     failed_before: tuple[str, ...] = ()  # under other edits of the same baseline
-    baseline_optional: bool = False  # if it cannot run at all, the proposed arm is measured as new
+    baseline_optional: bool = False  # if it cannot run at all, the job goes on without it
+    stand_in: "Job | None" = None  # for that case: the old prompt's text, on the new model
     cached_arms: tuple[ArmName, ...] = ()  # the others are drawn afresh and not stored
     retest: bool = False
     blobs: dict[str, bytes] = {}
@@ -96,13 +97,16 @@ class Job(Struct, frozen=True, kw_only=True):
     recording: Recording | None = None
 
     def without_baseline(self, why: str) -> "Job":
+        if self.stand_in:
+            scenarios, instead = self.stand_in.scenarios, "its text is run on the new model"
+        else:
+            scenarios = tuple(replace(scenario, baseline=None) for scenario in self.scenarios)
+            instead = "the new one is measured on its own"
         return replace(
             self,
-            scenarios=tuple(replace(scenario, baseline=None) for scenario in self.scenarios),
+            scenarios=scenarios,
+            blobs={**self.blobs, **(self.stand_in.blobs if self.stand_in else {})},
             baseline_optional=False,
-            warnings=(*self.warnings, measured_as_new(why)),
+            stand_in=None,
+            warnings=(*self.warnings, f"The old prompt cannot run, so {instead}. {why}"),
         )
-
-
-def measured_as_new(why: str) -> str:
-    return f"The old prompt cannot run, so the new one is measured on its own. {why}"

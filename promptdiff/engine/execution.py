@@ -22,9 +22,10 @@ class Execution:
         self._resources = resources
         self._retention = Retention.from_environment(order.environment)
         resources.cache.reopen_if_replaced()
-        overall = Budget(order.max_total_usd, "--max-total-usd")
+        cached = all("proposed" in job.cached_arms for job in order.jobs)
+        overall = Budget(order.max_total_usd, "--max-total-usd", cached)
         self._budgets = [
-            Budget(job.transport.max_total_usd, "maxTotalUsd")
+            Budget(job.transport.max_total_usd, "maxTotalUsd", cached)
             if order.max_total_usd is None
             else overall
             for job in order.jobs

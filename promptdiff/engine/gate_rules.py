@@ -1,6 +1,6 @@
 """Hands a job's samples to the sequential rule, and puts its findings into the result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -15,7 +15,7 @@ from promptdiff.contracts.result import (
 )
 from promptdiff.engine.sampling.series import SeriesTable
 from promptdiff.gating import GatePolicy
-from promptdiff.gating.evidence import Case, Design, Draw, Observation, Series
+from promptdiff.gating.evidence import TASK_SUCCESS, Case, Design, Draw, Observation, Series
 from promptdiff.gating.findings import Rows, ScenarioFinding, Tally
 from promptdiff.gating.policy import exceeds
 from promptdiff.gating.sequential.experiment import Experiment
@@ -89,10 +89,7 @@ class GateRules:
             for names, was, now in conclusion.declines
         ]
         if conclusion.replays:
-            result.warnings.append(
-                f"The endpoint replayed {conclusion.replays:,} of its earlier replies, id and all, "
-                "so each counts once. Turn its cache off for these calls to see smaller drops."
-            )
+            _note_replays(result, conclusion.replays)
         if result.verdict != "fail" and (problem := self._why_nothing_was_tested()):
             result.verdict, result.errors, result.nothing_passed = "incomplete", [problem], True
 
@@ -109,9 +106,14 @@ class GateRules:
         if found.name in entries:
             entry = entries[found.name]
         else:  # a group has the settings of its dataset, and only counts of its own
-            blank = ArmResult(passes=0, total_runs=0)
-            whole = entries[found.group_of or ""]
-            entry = replace(whole, baseline=blank, proposed=blank, metric=None)
+            drawn = found.rows.drawn if found.rows else []
+            members = [rows[self._job.scenarios[row].name] for row in drawn]
+            entry = replace(
+                entries[found.group_of or ""],
+                baseline=_spent(each.baseline for each in members),
+                proposed=_spent(each.proposed for each in members),
+                metric=None,
+            )
         before = None
         if entry.baseline and found.before:
             before = replace(_counted(entry.baseline, found.before), recorded=found.recorded_runs)
@@ -198,6 +200,28 @@ def _moved(rows: list[ScenarioResult], metric: str) -> tuple[list[str], list[str
     }
     names = sorted(moves, key=lambda name: -abs(moves[name]))
     return [n for n in names if exceeds(0, moves[n])], [n for n in names if exceeds(moves[n], 0)]
+
+
+def _note_replays(result: Result, replays: int) -> None:
+    """One reply an arm can prove no drop, so a large one must not count as a pass."""
+    replayed = f"The endpoint replayed {replays:,} of its earlier replies, id and all"
+    quality = result.metrics.get(TASK_SUCCESS)
+    halved = quality and quality.unresolved and 2 * (quality.after or 0) <= (quality.before or 0)
+    if result.verdict == "pass" and halved:
+        result.verdict = "incomplete"
+        result.errors = [
+            f"The pass rate fell by half or more, and that cannot be confirmed. {replayed}. "
+            "Turn its cache off for these calls, then use --retest."
+        ]
+    else:
+        result.warnings.append(
+            f"{replayed}, so each counts once. Turn its cache off for these calls: until then, "
+            "a drop in one scenario cannot be confirmed."
+        )
+
+
+def _spent(arms: Iterable[ArmResult | None]) -> ArmResult:
+    return ArmResult(passes=0, total_runs=0, cost_usd=sum(arm.cost_usd for arm in arms if arm))
 
 
 def _counted(arm: ArmResult, counted: Tally) -> ArmResult:

@@ -68,9 +68,8 @@ class LiteralRules:
         for name in filter(None, dict.fromkeys(named)):
             if scored := [each for each in result.scenarios if name in each.proposed.scores]:
                 result.metrics[name] = self._metric(name, scored)
-        failed = any(
-            each.verdict == "fail" for each in (*result.scenarios, *result.metrics.values())
-        )
+        failed = any(each.verdict == "fail" for each in result.scenarios)
+        failed = failed or any(each.verdict == "fail" for each in result.metrics.values())
         result.verdict = (
             "measured" if self._job.rules == "measure" else "fail" if failed else "pass"
         )

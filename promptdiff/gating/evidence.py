@@ -40,7 +40,7 @@ class Observation(NamedTuple):
 
 
 class History(NamedTuple):
-    """What receipts say of a scenario under the baseline."""
+    """What receipts say of a scenario under the baseline. A row has its dataset's, in rows."""
 
     passes: float = 0  # these two include earlier arms, which count less with each edit
     runs: float = 0

@@ -22,7 +22,7 @@ from promptdiff.receipts.receipt import (
     scenario_record,
 )
 from promptdiff.suite.bench.calibration import calibrated_text, rubric_sha256
-from promptdiff.suite.bench.names import labels
+from promptdiff.suite.bench.names import labelled, labels
 
 
 class Standing(NamedTuple):
@@ -148,7 +148,7 @@ class Ledger:
             bench_changes=result.bench_changes,
             notes=result.notes,
             to_excuse=[label.get(name, name) for name in result.to_excuse],
-            bypass=result.bypass,
+            bypass=labelled(result.bypass, bench),
             retest=result.retest,
             waiver=result.waiver,
             supersedes=supersedes,

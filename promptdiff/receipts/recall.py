@@ -14,7 +14,7 @@ MOST_ARMS_BACK = 10
 
 
 class Recalled(NamedTuple):
-    histories: dict[str, History]  # by the scenario's name
+    histories: dict[str, History]  # by the name of the scenario or dataset
     failed_before: tuple[str, ...]
     first: Receipt | None  # of this very comparison. Its terms hold for whoever asks again
 
@@ -58,7 +58,15 @@ def _histories(receipt: Receipt, change: Change, edits_back: int) -> dict[str, H
     by_name = {each.name: each for each in receipt.scenarios if same_bench}
     named = (each for each in change.bench.scenarios if each.dataset is None)
     records = {each.name: by_content.get(each.content) or by_name.get(each.name) for each in named}
-    return {name: _history(record, edits_back) for name, record in records.items() if record}
+    histories = {name: _history(record, edits_back) for name, record in records.items() if record}
+    if receipt.bench_digest == change.tests.bench_digest and not edits_back:
+        for each in receipt.scenarios:
+            if each.dataset and not each.dataset.group_of and each.proposed.total_runs:
+                rows = each.dataset.rows_drawn
+                histories[each.name] = History(
+                    rows * each.proposed.passes / each.proposed.total_runs, rows
+                )
+    return histories
 
 
 def _history(record: ScenarioRecord, edits_back: int) -> History:

@@ -106,6 +106,7 @@ OUTCOMES = (
         "rejected",
         "the model ran on until the provider stopped it",
         reasons=("max_messages", "reasoning_deadline_exceeded", "repetition"),  # OpenAI; vLLM
+        phrases=("could not finish the message because max_tokens",),  # OpenAI, Azure, under 400
     ),
     # The setup.
     Outcome(
@@ -145,6 +146,7 @@ OUTCOMES = (
             "model not exist",  # DeepSeek
             "model identifier is invalid",  # Bedrock
             "role 'system' is not supported",  # Anthropic's older models, in mid-conversation
+            *("is deprecated for this model", "cannot both be specified"),  # Anthropic's sampling
             "requires --enable-auto-tool-choice",  # vLLM
             "does not support tools",  # ollama
             "image input is not supported",  # llama.cpp, under 500
@@ -173,7 +175,7 @@ OUTCOMES = (
 )
 
 UNKNOWN_REASON = Outcome("transient", "it is not known to be a whole answer")
-UNKNOWN_ERROR = Outcome("permanent", "the request was refused")
+UNKNOWN_ERROR = Outcome("unexplained", "the request was refused")
 
 _BY_REASON = {reason: outcome for outcome in OUTCOMES for reason in outcome.reasons}
 

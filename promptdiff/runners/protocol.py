@@ -28,6 +28,7 @@ class Call:
     installed: bool = False
     sandbox: Path | None = None  # always there for a runner that has sandbox tools
     add_dirs: Sequence[Path] = ()
+    is_for_grader: bool = False
     timeout_ms: int = 600_000
     max_budget_usd: float = 1.0
     api_key: str | None = field(default=None, repr=False)
@@ -43,6 +44,7 @@ Failure = Literal[
     "throttled",  # worth another try, with fewer calls in flight
     "unreachable",  # no connection; worth another try, and the end of the job if it lasts
     "rejected",  # the prompt is the cause, so the engine makes a failed sample of it
+    "unexplained",  # refused for no known reason; "rejected", if another try is answered
     "permanent",  # this request will not succeed
     "fatal",  # no request will: a wrong key, no quota, an unknown model
 ]

@@ -8,11 +8,11 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from promptdiff.changes.frontmatter_changes import frontmatter_changes
-from promptdiff.changes.matching import Change
+from promptdiff.changes.matching import Change, earlier_arm
 from promptdiff.changes.sides import Sides
 from promptdiff.changes.targets import asserted_targets
 from promptdiff.changes.tracked_suites import TrackedSuite
-from promptdiff.contracts.job import Job, Kind, measured_as_new
+from promptdiff.contracts.job import Job, Kind
 from promptdiff.contracts.result import ArmLabel, Result
 from promptdiff.errors import Refusal, in_suite
 from promptdiff.gating.evidence import History
@@ -56,7 +56,8 @@ def job_for(
     for judge in bench.judges:
         require_calibrated(judge, change.suite.arm.access)
     scenarios = (
-        replace(each, history=histories.get(each.name, History())) for each in job.scenarios
+        replace(each, history=histories.get(each.dataset or each.name, History()))
+        for each in job.scenarios
     )
     return replace(job, scenarios=tuple(scenarios), suites=suites, failed_before=failed_before)
 
@@ -100,22 +101,32 @@ def _compared_or_measured(ledger: Ledger, change: Change, bench: Bench, targets:
     if change.baseline is None:
         return _job(change, bench, None)
     same_files = all(each.blob == each.baseline_blob for each in prompt_records(change))
-    if same_files and _was_a_guess(ledger, change):
-        return _measured(change, bench, "Its model was the one that `init` guessed.")
+    stand_in = None if same_files else _old_text_on_new_model(change, bench, targets)
+    if (same_files or stand_in) and _was_a_guess(ledger, change):
+        job = replace(stand_in or _job(change, bench, None), stand_in=stand_in)
+        return job.without_baseline("Its model was the one that `init` guessed.")
     try:
-        return replace(_job(change, bench, change.baseline, targets), baseline_optional=same_files)
+        job = _job(change, bench, change.baseline, targets)
+        return replace(job, baseline_optional=same_files or bool(stand_in), stand_in=stand_in)
     except UntestedEdit:
         raise
     except Refusal as refusal:
         if same_files or _was_already_broken(change):
             with suppress(Refusal):
-                return _measured(change, bench, str(refusal))
+                return _job(change, bench, None).without_baseline(str(refusal))
         raise
 
 
-def _measured(change: Change, bench: Bench, why: str) -> Job:
-    job = _job(change, bench, None)
-    return replace(job, warnings=(*job.warnings, measured_as_new(why)))
+def _old_text_on_new_model(change: Change, bench: Bench, targets: Set[str]) -> Job | None:
+    """What the prompt's edit can still be compared with, should the old model not answer."""
+    old, new = change.baseline, change.suite.arm
+    assert old
+    if (old.model, old.keys.runner, old.base_url) == (new.model, new.keys.runner, new.base_url):
+        return None
+    with suppress(Refusal):
+        if baseline := earlier_arm(change.suite, change.overlay):
+            return _job(change, bench, baseline, targets)
+    return None
 
 
 def _was_a_guess(ledger: Ledger, change: Change) -> bool:

@@ -10,6 +10,12 @@ from promptdiff.contracts.result import NextStep, Result
 _REASON = '--reason "…"'
 
 
+def bypass_flags(result: Result) -> str:
+    names = dict.fromkeys([*(result.bypass.names if result.bypass else ()), *result.to_excuse])
+    flags = [f"--bypass{'=' if name.startswith('-') else ' '}{shlex.quote(name)}" for name in names]
+    return " ".join([*flags, _REASON])
+
+
 class NextSteps:
     def __init__(self, sides: Sides, change: Change, *, one_of_several: bool) -> None:
         self._sides = sides
@@ -28,11 +34,7 @@ class NextSteps:
         return [show, self._bypass(result)] if result.receipt else [self._bypass(result)]
 
     def _bypass(self, result: Result) -> NextStep:
-        names = dict.fromkeys([*(result.bypass.names if result.bypass else ()), *result.to_excuse])
-        flags = [
-            f"--bypass{'=' if name.startswith('-') else ' '}{shlex.quote(name)}" for name in names
-        ]
-        return NextStep("Ship it anyway", self._command(*flags, _REASON))
+        return NextStep("Ship it anyway", self._command(bypass_flags(result)))
 
     def without_receipt(self) -> list[NextStep]:
         return [NextStep("Evaluate it", self._command()), self.waiver()]

@@ -33,7 +33,7 @@ def unproven_sides(
     ).suites
     starts = [(base, suite.path) for suite in side_at(objects, base).suites.all]
     for suite in tip.all:
-        if commit := _before_lapse(objects, suite, base):
+        for commit in _before_lapses(objects, suite, base):
             starts.append((commit, suite.path))
             yield between(side_at(objects, commit), released)._replace(only_suites=[suite.path])
     fetched = False
@@ -54,8 +54,8 @@ def unproven_sides(
             yield sides._replace(only_suites=[path])
 
 
-def _before_lapse(objects: Objects, suite: TrackedSuite, base: str) -> str | None:
-    """The last commit with tests that `base` lacks and production has again. They still count."""
+def _before_lapses(objects: Objects, suite: TrackedSuite, base: str) -> Iterator[str]:
+    """The last commits with tests that `base` lacks and production has again. They still count."""
 
     def bench_at(commit: str | None) -> Bench | None:
         suites = side_at(objects, commit).suites
@@ -63,19 +63,19 @@ def _before_lapse(objects: Objects, suite: TrackedSuite, base: str) -> str | Non
         return suites.at(suite.path).bench if there else None
 
     def is_lacking(bench: Bench) -> bool:
-        return at_base is None or bool(weakenings(bench, at_base))
+        return all(weakenings(bench, each) for each in counted)
 
-    at_base, repository = bench_at(base), objects.repository
+    counted, repository = list(filter(None, [bench_at(base)])), objects.repository
     if suite.fault(bench=True) or not is_lacking(suite.bench):
-        return None
+        return
     walk = ("rev-list", "--full-history", f"-{MOST_EDITS_BACK}", base, "--")
     paths = (suite.path, *suite.file.extended, *filter(None, suite.bench.paths))
     for commit in repository.text("--literal-pathspecs", *walk, *paths).split():
         for parent in repository.text("rev-parse", f"{commit}^@").split():
             earlier = bench_at(parent)
             if earlier and is_lacking(earlier) and not weakenings(earlier, suite.bench):
-                return parent
-    return None
+                counted.append(earlier)
+                yield parent
 
 
 class _History:

@@ -21,6 +21,7 @@ from promptdiff.suite.bench.names import (
     bypassable,
     check_bypass,
     check_only,
+    labelled,
     metrics_of,
     only,
     resolved,
@@ -200,9 +201,8 @@ class Verdicts:
             for receipt in standing.live
             if not standing.failed or receipt is standing.decisive
         ]
-        return bool(
-            result.waiver or result.retest or (result.bypass and result.bypass not in known)
-        )
+        is_new = result.bypass and labelled(result.bypass, change.bench) not in known
+        return bool(result.waiver or result.retest or is_new)
 
     def _let_failure_stand(self, change: Change, result: Result, standing: Standing) -> None:
         assert standing.decisive

@@ -1,4 +1,5 @@
 import threading
+from itertools import cycle
 
 from tests.support.endpoint import Answer
 from tests.support.evaluations import evaluate
@@ -35,3 +36,20 @@ def test_a_free_model_is_gated_on_its_tokens(folder):
     result = evaluate(folder, "TOKENS 500")
     assert (result.cost_usd, result.to_excuse) == (0, ["cost_per_run"])
     assert "15 a run before, and 510 after" in result.metrics["cost_per_run"].note
+
+
+def test_a_collapse_behind_a_replaying_gateway_is_no_pass(folder, model):
+    model.script = lambda request: Answer(
+        "wrong" if "kind" in request.system else "right",
+        id=str(hash((request.system, request.user))),
+    )
+    result = evaluate(folder)
+    assert result.verdict == "incomplete" and "Turn its cache off" in result.errors[0]
+
+
+def test_a_refusal_of_no_known_kind_that_comes_and_goes_is_a_failed_sample(folder, model):
+    turns = cycle([Answer("Something new", status=400), Answer("right")])
+    model.script = lambda request: next(turns) if "kind" in request.system else Answer("right")
+    result = evaluate(folder, concurrency=1)
+    assert result.verdict == "fail"
+    assert "Something new" in result.scenarios[0].proposed.outputs[0].failures[0]

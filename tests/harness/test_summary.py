@@ -2,6 +2,7 @@ import pytest
 
 from promptdiff.contracts.result import ArmLabel, Output
 from promptdiff.harness.summary import render_summary
+from tests.support.project import SUITE
 from tests.support.reports import UNJUDGED, arm, regressed, result, scenario, situations
 
 GRADED = Output(text="", passed=False, runs=[2], failures=("exit 1",), detail="a\nb failed\n")
@@ -51,3 +52,12 @@ triage  prompts/triage.promptdiff.yaml                                      FAIL
 )
 def test_the_summary_says_what_qualifies_a_rate(suite, line):
     assert line in map(str.strip, render_summary(suite).splitlines())
+
+
+def test_a_gated_compare_can_be_planned_and_names_what_to_bypass(folder):
+    folder.write("prompts/edit.md", "BREAK refund")
+    folder.suite(proposedSkills=["edit.md"])
+    compare = ("compare", "--scenario", SUITE, "--gate")
+    assert "calls needed" in folder.promptdiff(*compare, "--dry-run").text
+    assert folder.calls() == 0
+    assert "add: --bypass refund --reason" in folder.promptdiff(*compare, code=1).text

@@ -45,6 +45,9 @@ MESSAGES = [
     (400, "filtered due to Azure OpenAI's content management policy", "rejected"),
     (400, "Output blocked by content filtering policy", "rejected"),
     (403, 'm requires moderation on OpenAI. Your input was flagged for "violence"', "rejected"),
+    (400, "Could not finish the message because max_tokens or model output limit", "rejected"),
+    (400, "`temperature` is deprecated for this model.", "fatal"),
+    (400, "`temperature` and `top_p` cannot both be specified for this model.", "fatal"),
     (400, "Content Exists Risk", "rejected"),
     (400, "This model's maximum context length is 8192 tokens.", "rejected"),
     (400, "Your input exceeds the context window of this model.", "rejected"),
@@ -74,7 +77,7 @@ MESSAGES = [
     *((status, "No", "fatal") for status in (308, 401, 402, 403, 404, 405, 407)),
     *((status, "No", "throttled") for status in (429, 498, 529)),
     *((status, "No", "transient") for status in (408, 409, 424, 499, 500, 502, 503, 504)),
-    *((status, "No", "permanent") for status in (400, 413, 422)),
+    *((status, "No", "unexplained") for status in (400, 413, 422)),
 ]
 
 

@@ -71,9 +71,9 @@ def test_a_loss_behind_gains_is_found_by_group_or_by_row(with_rows, keys, failin
     project.write(PROMPT, "WRONG 20-39")
     (suite,) = project.report(code=1)["suites"]
     assert any(failing in each["name"] for each in suite["scenarios"] if each["verdict"] == "fail")
-    assert not re.search("Customer|Queue|ticket", json.dumps(project.receipts()))
     project.shell(project.commit(code=1).step("Ship it anyway"))
     project.commit()
+    assert not re.search("Customer|Queue|ticket", json.dumps(project.receipts()))
 
 
 def test_a_receipt_holds_no_cell_and_does_not_grow_with_the_rows(with_rows):
@@ -95,3 +95,17 @@ def test_only_runs_a_part_and_writes_no_receipt(hooked):
     assert hooked.receipts() == []
     assert 'Did you mean "login"' in hooked.promptdiff("--only", "logni", code=2).text
     hooked.commit(code=1)
+
+
+def test_a_teammate_learns_from_the_receipts_that_production_got_worse(remote, with_rows, model):
+    project = with_rows(60)
+    project.git("push", "--no-verify")
+    project.edit("Be kind.")
+    project.commit()
+    project.git("push")
+    project.promptdiff("cache", "clear")
+    teammate = project.clone(remote, "teammate")
+    model.script = lambda request: "right" if int(request.user.split()[-1]) % 2 else "wrong"
+    teammate.edit("Be brief.")
+    (suite,) = teammate.report()["suites"]
+    assert suite["productionGotWorse"] == [{"names": ["rows"], "was": 1, "now": 0.5}]

@@ -87,6 +87,8 @@ def test_correcting_the_model_that_init_guessed_is_measured_as_new(hooked, model
     (guess,) = (line for line in hooked.read(SUITE).splitlines() if line.startswith("model:"))
     hooked.write(SUITE, hooked.read(SUITE).replace(guess, "model: gpt-5.5"))
     assert "MEASURED" in hooked.commit().text
+    hooked.edit("A typo is fixed.")
+    hooked.promptdiff("HEAD~")
     assert {request.body["model"] for request in model.requests} == {"gpt-5.5"}
 
 
@@ -114,3 +116,17 @@ def test_an_unreached_edit_in_the_suite_alone_is_not_taken_for_an_arm_that_canno
     hooked.save()
     hooked.suite(render={"vars": {"tone": "rude"}}, scenarios=scenarios)
     assert "No request holds this edit" in hooked.commit(code=1).text
+
+
+@pytest.mark.parametrize(("edit", "code"), [("A typo is fixed.", 0), ("BREAK refund", 1)])
+def test_an_edit_beside_a_retired_models_successor_is_compared_on_the_successor(
+    project, remote, model, edit, code
+):
+    gone = Answer(status=404, body={"error": {"code": "model_not_found", "message": "It is gone."}})
+    model.script = lambda request: (
+        gone if request.body["model"] == "scripted" else obedient(request)
+    )
+    project.suite(model="successor")
+    project.edit(edit)
+    assert "its text is run on the new model" in " ".join(project.commit(code=code).text.split())
+    project.git("push")

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.project import ORIGINAL, PROMPT, SUITE
+from tests.support.project import ORIGINAL, PROMPT, SUITE, scenario
 
 
 def tag_then_mend(project):
@@ -57,3 +57,14 @@ def test_a_pass_during_a_lapse_does_not_vouch_for_a_tag_after_it(project, remote
     project.commit()
     tag_then_mend(project)
     project.git("push", "origin", "v1", code=code)
+
+
+def test_tests_that_lapsed_in_two_steps_all_count(project, remote):
+    project.suite(gate={"p95_latency_ms": False, "task_success": False})
+    project.commit()
+    project.suite(scenarios=[scenario("login")])
+    project.commit()
+    project.edit("BREAK refund")
+    project.commit()
+    tag_then_mend(project)
+    project.git("push", "origin", "v1", code=1)

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from promptdiff.cli.harness_flags import RUNNER_NAMES, SuiteCommand, add_suite_flags, given, located
 from promptdiff.cli.override_flags import add_override_flags, read_overrides
-from promptdiff.cli.parsing import Parser, add_full_flag
+from promptdiff.cli.parsing import Parser, add_dry_run_flag, add_full_flag
 from promptdiff.cli.report_flags import writable
 from promptdiff.contracts.job import ArmName
+from promptdiff.contracts.result import NextStep
 from promptdiff.errors import Refusal
 from promptdiff.git.repository import Repository
 from promptdiff.harness.ndjson import render_ndjson
@@ -19,6 +20,7 @@ from promptdiff.suite.assembly.assemble import assemble
 from promptdiff.suite.bench.bench import literal_kinds
 from promptdiff.suite.bench.calibration import require_calibrated
 from promptdiff.suite.bench.names import bypassable, check_bypass, resolved
+from promptdiff.workflow.next_steps import bypass_flags
 
 USUAL_CACHE = ".promptdiff/cache"
 
@@ -36,6 +38,7 @@ def add_arguments(parser: Parser) -> None:
     )
     parser.value("--report-out", "FILE", "the file for --report")
     parser.switch("--gate", help="tell noise from regression, and gate cost and latency too")
+    add_dry_run_flag(parser)
     add_override_flags(parser)
     add_full_flag(parser)
 
@@ -64,8 +67,11 @@ def run(arguments: Namespace) -> int:
     )
     if arguments.cache:
         command.evaluator.cache_folder = writable(arguments.cache_dir or USUAL_CACHE, folder=True)
+    command.evaluator.dry_run = arguments.dry_run
     result = command.evaluate(job)
     result.bypass, result.retest = bypass, retest
+    if result.to_excuse:
+        result.next_steps = [NextStep("To accept it, add", bypass_flags(result))]
     if lines and result.verdict != "incomplete":
         _append(lines, render_ndjson(job, result, command.ran_at, proposed.keys.production_model))
     return command.finish(job, result, baseline, proposed)
@@ -76,6 +82,8 @@ def _check_flags(arguments: Namespace) -> None:
         raise Refusal("--cache-dir needs --cache.")
     if bool(arguments.report) != bool(arguments.report_out):
         raise Refusal("--report ndjson and --report-out FILE go together.")
+    if arguments.dry_run and (arguments.report or arguments.receipts):
+        raise Refusal("--dry-run measures nothing, so it cannot go with --report or --receipts.")
     if arguments.only and arguments.report:
         raise Refusal("--only runs a part of the suite, so it cannot go with --report.")
     for flag in ("bypass", "waive"):

@@ -6,7 +6,13 @@ from promptdiff import __version__
 from promptdiff.changes.sides import from_top, pick_sides, split_arguments
 from promptdiff.cli.evaluator import Evaluator
 from promptdiff.cli.override_flags import add_override_flags, read_overrides
-from promptdiff.cli.parsing import Parser, add_bounds, add_full_flag, add_only_flag
+from promptdiff.cli.parsing import (
+    Parser,
+    add_bounds,
+    add_dry_run_flag,
+    add_full_flag,
+    add_only_flag,
+)
 from promptdiff.cli.report_flags import Destination, add_report_flags
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import Repository
@@ -20,9 +26,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("revisions", nargs="*", metavar="REV", help=sides)
     parser.set_defaults(paths=[])
     parser.switch("--staged", "--cached", help="compare with the index, not the worktree")
-    parser.switch(
-        "--dry-run", help="show the least and the most that it can cost, and spend nothing"
-    )
+    add_dry_run_flag(parser)
     parser.switch("--trust", help="run a suite from outside HEAD's history")
     add_only_flag(parser)
     add_full_flag(parser)

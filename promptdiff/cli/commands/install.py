@@ -10,7 +10,10 @@ from promptdiff.git.hooks.inspection import require_running
 from promptdiff.git.hooks.installation import install, install_on_server
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import Repository
+from promptdiff.receipts.ledger import Ledger
 from promptdiff.workflow.commit import refresh_watch_list
+from promptdiff.workflow.fetching import fetch_receipts
+from promptdiff.workflow.production import Remote, usual_remote
 
 
 def add_arguments(parser: Parser) -> None:
@@ -25,5 +28,7 @@ def run(arguments: Namespace) -> int:
     if not arguments.server:
         refresh_watch_list(objects, named_side(objects, "HEAD").suites)
         require_running(Repository())  # opened again, since its settings have changed
+        # The team's receipts say what to expect of each scenario.
+        fetch_receipts(repository, Ledger(objects), Remote(repository, usual_remote(repository)))
         say("From now on, a commit that changes a prompt with a suite is evaluated first.")
     return PASSED

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 class Budget:
     limit_usd: float | None
     setting: str  # the key or flag that raises it
+    keeps_samples: bool  # whether another run would find them in the cache
     spent_usd: float = 0.0
 
     @property
@@ -14,7 +15,5 @@ class Budget:
         return self.limit_usd is not None and self.spent_usd >= self.limit_usd
 
     def complaint(self) -> str:
-        return (
-            f"The budget of ${self.limit_usd:g} is spent. Raise {self.setting}, or run it again: "
-            "the samples drawn so far are kept."
-        )
+        again = ", or run it again: the samples drawn so far are kept" * self.keeps_samples
+        return f"The budget of ${self.limit_usd:g} is spent. Raise {self.setting}{again}."

@@ -85,7 +85,7 @@ class Caller:
                 )
             except RunnerError as error:
                 named = {name for name in optional if name in str(error).lower()}
-                if not named or error.failure not in ("permanent", "fatal"):
+                if not named or error.failure not in ("unexplained", "permanent", "fatal"):
                     raise
                 unsupported |= named
 
@@ -93,11 +93,17 @@ class Caller:
         retries = self._transport.retries if route.kind.retried else 0
         throttle = self._resources.throttle(route.endpoint)
         attempts, uncounted, answered = 0, 0, throttle.answered
+        refusal = None
         while True:
             attempts += 1
             try:
-                return await self._attempt(route, call)
+                reply = await self._attempt(route, call)
+                return msgspec.structs.replace(reply, rejected=refusal or reply.rejected)
             except RunnerError as error:
+                # A request that is refused only at times was refused for what the model wrote.
+                # To count the try that is answered would let an edit that often breaks pass.
+                if error.failure == "unexplained" and not call.is_for_grader:
+                    refusal = f"an earlier try was refused: {error}"
                 # A 429 from an endpoint that answers other calls only means that we send too many.
                 if retries and error.failure == "throttled" and throttle.answered > answered:
                     uncounted = min(uncounted + 1, FREE_RETRIES)
@@ -171,6 +177,8 @@ def _is_worth_retrying(error: RunnerError) -> bool:
 
 
 def _pause(error: RunnerError, attempts: int) -> float:
+    if error.failure == "unexplained":
+        return 0.0
     if error.retry_after_s is not None:
         return error.retry_after_s + random.uniform(0, 0.1)
     doubled = FIRST_PAUSE_S * 2.0 ** min(attempts - 1, 10)

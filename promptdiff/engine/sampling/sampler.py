@@ -259,6 +259,7 @@ class _Run:
                     params=judge.params,
                     optional_params={} if check.embeds else route.kind.judge_params,
                     sandbox=empty,
+                    is_for_grader=True,
                     environment=sampler.environment,
                 )
                 reply = await sampler.caller.answer(route, call, {})

@@ -78,8 +78,19 @@ class AmountTest(MetricTest):
             return not self.has_started and any(each.new for each in reached)
         if self._is_cleared(left_out):
             return False
+        allowed = self._allowed_ratio(left_out)
+        if self._may_be_past(compared, allowed):
+            return True
+        if self.rule.metric != COST or not self.samples.has_cached_baseline:
+            return False
+        # Replies may have been longer when the baseline was cached.
+        now = amount_values(self.measure, self.samples, self._weights(), left_out, confirmed=True)
+        compared = [each for each in now.values() if each.old and each.new and not each.shared]
+        return bool(compared) and self._may_be_past(compared, allowed)
+
+    def _may_be_past(self, compared: list[Values], allowed_ratio: float) -> bool:
         excess, error = _log_ratio(compared)
-        excess -= math.log(self._allowed_ratio(left_out))
+        excess -= math.log(allowed_ratio)
         worth_seeing = math.log(WORTH_SEEING[self.rule.metric])
         return excess - PAST_Z * error > 1e-9 or excess + MISS_Z * error > worth_seeing
 

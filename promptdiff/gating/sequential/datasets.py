@@ -17,6 +17,7 @@ from promptdiff.gating.statistics.numbers import mean
 WORTH_SEEING, WORTH_SEEING_IN_A_GROUP = 0.04, 0.19  # past the default tolerance: 5 and 20 points
 WORTH_SEEING_IN_A_SCORE = 0.05
 LARGE_LOSS = 0.10
+COLLAPSE, FEWEST_ROWS_IN_A_COLLAPSE = 0.5, 5  # a group's large loss
 # A judge takes a side on most rows, so a neutral edit moves a preference far more than a score.
 WORTH_SEEING_IN_A_PREFERENCE, LARGE_LOSS_IN_A_PREFERENCE = 0.19, 0.9
 GROUPS_SHARE, SCORES_SHARE = 0.25, 0.15  # of a dataset's alpha
@@ -134,7 +135,7 @@ class Dataset:
         return found._replace(status="below_minimum", after=level) if unmet else found
 
     def decline(self) -> Decline | None:
-        """Where the baseline's fresh samples are clearly worse than its cached ones."""
+        """Where the baseline's fresh samples are clearly worse than its cache or its receipt."""
         net = self._net
         if not net or self.is_group:
             return None
@@ -142,11 +143,16 @@ class Dataset:
             (was, net.means[row][0]) for row, was in net.cached_means.items() if row in net.means
         ]
         drops = [was - now for was, now in moves]
-        if sum(drops) <= DECLINE_Z * math.sqrt(sum(drop**2 for drop in drops)):
+        if sum(drops) > DECLINE_Z * math.sqrt(sum(drop**2 for drop in drops)):
+            return Decline([self.name], *map(mean, zip(*moves, strict=True)))
+        passes, rows, _, _ = self.case.history
+        if not rows or len(self._reached) < len(self.rows):
             return None
-        return Decline(
-            [self.name], mean([was for was, _ in moves]), mean([now for _, now in moves])
-        )
+        olds = [old for old, _ in net.means.values()]
+        both = (passes + sum(olds)) / (rows + len(olds))
+        error = math.sqrt(both * (1 - both) * (1 / rows + 1 / len(olds)))
+        fell = passes / rows - mean(olds) > DECLINE_Z * error + 1e-9
+        return Decline([self.name], passes / rows, mean(olds)) if fell else None
 
     def most_samples(self) -> int:
         return self._net.most_samples() if self._net else len(self.rows) * self.case.runs
@@ -236,7 +242,9 @@ def datasets_of(
         terms = Terms(rule, alpha * share, WORTH_SEEING, LARGE_LOSS)
         yield Dataset(design, samples, name, kept, terms, judged=judged)
         for group, members in groups.items():
-            terms = Terms(rule, alpha * GROUPS_SHARE / len(groups), WORTH_SEEING_IN_A_GROUP, None)
+            collapse = max(COLLAPSE, FEWEST_ROWS_IN_A_COLLAPSE / len(members))
+            each = alpha * GROUPS_SHARE / len(groups)
+            terms = Terms(rule, each, WORTH_SEEING_IN_A_GROUP, collapse)
             yield Dataset(design, samples, group, members, terms, judged=judged)
 
 

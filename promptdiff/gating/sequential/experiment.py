@@ -1,12 +1,13 @@
 """One comparison, from the first round to the verdict."""
 
 from collections import Counter
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Iterator, Set
 from itertools import cycle, islice
 
 from promptdiff.gating.errors import ConfigurationError
 from promptdiff.gating.evidence import TASK_SUCCESS, Design, Draw, Observe, Series
 from promptdiff.gating.findings import Conclusion, MetricFinding, ScenarioFinding
+from promptdiff.gating.sequential.cached_rows import checks_for, is_stale
 from promptdiff.gating.sequential.datasets import datasets_of
 from promptdiff.gating.sequential.effort import SCENARIOS_SHARE, Standing, alphas_of
 from promptdiff.gating.sequential.metrics import Metrics, score_rules
@@ -38,29 +39,21 @@ class Experiment:
         scores = len(score_rules(rules))
         self._datasets = list(datasets_of(design, samples, rules, alphas.quality, scores))
         self._metrics = Metrics(design, samples, rules, alphas, self._scenarios, self._datasets)
-        self._asked: list[Draw] | None = None
+        self._rounds = self._every_round()
+        self._rest: Experiment | None = None  # the same, with the groups that failed bypassed
 
     def next_round(self) -> list[Draw]:
-        if self._asked is None:
-            self._asked = self._not_yet_drawn(self._first_round())
-            return self._asked
-        self._samples.take(self._asked, self._observe)
-        while True:
-            wanted = self._scenarios.next_round()
-            wanted += [draw for dataset in self._datasets for draw in dataset.next_round()]
-            failed_alone = self._names(frozenset(), Standing.FAILED, metrics=False)
-            wanted += self._metrics.next_round(self._cases_named(failed_alone))
-            self._asked = [] if self._is_decided() else self._not_yet_drawn(wanted)
-            # A test may have asked only for samples that another one had drawn already.
-            if self._asked or not wanted or self._is_decided():
-                return self._asked
+        return next(self._rounds, [])
 
     def conclude(self) -> Conclusion:
         bypass = self._design.bypass
         scenarios, metrics = self._scenario_findings(bypass), self._metric_findings(bypass)
         failed = any(map(_blocks, scenarios)) or any(map(_blocks, metrics))
         declines = [self._scenarios.screen.decline(), *(d.decline() for d in self._datasets)]
-        runs = [self._design.cases[case].runs for case in self._scenarios.guards]
+        runs = [
+            min(self._design.cases[case].runs, len(self._samples.new(case)))
+            for case in self._scenarios.guards
+        ]
         return Conclusion(
             verdict="fail" if failed else "pass" if self._design.has_baseline else "measured",
             scenarios=scenarios,
@@ -80,6 +73,33 @@ class Experiment:
         groups = sum(each.most_samples() for each in self._datasets if each.is_group)
         later = self._scenarios.most_samples() + self._metrics.most_samples()
         return first + later + max(datasets, groups)
+
+    def _every_round(self) -> Iterator[list[Draw]]:
+        samples = self._samples
+        yield from self._round(self._first_round())
+        whole = [each for each in self._datasets if not each.is_group]
+        yield from self._round(draw for each in whole for draw in checks_for(samples, each.rows))
+        samples.stale_datasets = {each.name for each in whole if is_stale(samples, each.rows)}
+        while (wanted := self._wanted()) and not self._is_decided():
+            yield from self._round(wanted)
+        # A group's bypass has the other rows judged anew. Do that now, to print one that works.
+        failed = set(self._names(self._design.bypass, Standing.FAILED))
+        if failed and failed <= {each.name for each in self._datasets if each.is_group}:
+            design = self._design._replace(bypass=self._design.bypass | failed)
+            self._rest = Experiment(design, self._observe)
+            yield from self._rest._rounds
+
+    def _round(self, wanted: Iterable[Draw]) -> Iterator[list[Draw]]:
+        """No round, if a test asked only for samples that another one had drawn already."""
+        if draws := self._not_yet_drawn(wanted):
+            yield draws
+            self._samples.take(draws, self._observe)
+
+    def _wanted(self) -> list[Draw]:
+        wanted = self._scenarios.next_round()
+        wanted += [draw for dataset in self._datasets for draw in dataset.next_round()]
+        failed_alone = self._names(frozenset(), Standing.FAILED, metrics=False)
+        return wanted + self._metrics.next_round(self._cases_named(failed_alone))
 
     def _first_round(self) -> list[Draw]:
         fresh = self._fresh_baseline()
@@ -167,6 +187,8 @@ class Experiment:
 
     def _to_excuse(self) -> list[str]:
         """What failed and what is still open. Scenarios come first, as they leave the metrics."""
+        if self._rest:
+            return self._rest._to_excuse()
         names = sorted(self._design.bypass)
 
         def unsettled(bypass: Set[str], *, metrics: bool) -> list[str]:

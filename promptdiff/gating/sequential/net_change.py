@@ -31,7 +31,7 @@ class Terms(NamedTuple):
     rule: Tolerance
     alpha: float
     worth_seeing: float  # sampling may stop once a loss this far past the tolerance is ruled out
-    large_loss: float | None  # it fails, even where there are too few rows to tell it from flips
+    large_loss: float  # it fails, even where there are too few rows to tell it from flips
 
 
 def batch_sizes(rows: int, *, full: bool) -> Iterator[int]:
@@ -65,16 +65,15 @@ class NetChange:
         losses = self.losses
         return sum(losses) / math.sqrt(sum(loss**2 for loss in losses) or 1)
 
-    def smallest_loss(self) -> float:
-        """The least that would have failed, among as many flips as were seen."""
+    def smallest_loss(self) -> float | None:
+        """The least that would have failed, among as many flips as were seen, if any would."""
         size, z = len(self._rows), self._failing_z
         losses = self.losses
         churn = (sum(loss**2 for loss in losses) - abs(sum(losses))) * size / len(losses)
         smallest = (z**2 / 2 + math.sqrt(z**4 / 4 + z**2 * max(churn, 0))) / size
-        if self._terms.large_loss:
-            smallest = min(smallest, math.ceil(self._terms.large_loss * size - 1e-9) / size)
+        smallest = min(smallest, math.ceil(self._terms.large_loss * size - 1e-9) / size)
         stopped_early = self._terms.worth_seeing * (len(losses) < size)
-        return min(max(smallest, self._allowance + stopped_early), 1.0)
+        return min(max(smallest, self._allowance + stopped_early), 1.0) if smallest <= 1 else None
 
     def measure(self, *, fresh: bool, doubled: bool = False) -> Generator[list[Draw], None, None]:
         """Draws every row, and judges nothing."""
@@ -84,6 +83,9 @@ class NetChange:
     def steps(self) -> Steps:
         for size in batch_sizes(len(self._rows), full=self._design.full):
             yield from self._draw(self._rows[:size])
+            dataset = self._design.cases[self._rows[0]].dataset
+            if dataset in self._samples.stale_datasets and not self._fresh:
+                return (yield from self._start_afresh())
             if self._is_proven():
                 return (yield from self._fail_if_fresh())
             if self._is_cleared():
@@ -107,7 +109,7 @@ class NetChange:
         """The cached samples, then as many pairs as can be asked for."""
         size, runs = len(self._rows), self._design.cases[self._rows[0]].runs
         redraws = max(self._most_redraws(size), 2 * wins_to_prove(self._terms.alpha)) + 2 * size
-        return 2 * (size * runs * (1 + (1 << doublings(self._design))) + redraws)
+        return size + 2 * (size * runs * (1 + (1 << doublings(self._design))) + redraws)
 
     @property
     def _allowance(self) -> float:
@@ -163,7 +165,7 @@ class NetChange:
         )
 
     def _is_large(self, share: float = 1.0) -> bool:
-        loss, large = mean(self.losses), self._terms.large_loss or math.inf
+        loss, large = mean(self.losses), self._terms.large_loss
         return not exceeds(share * large, loss) and exceeds(loss, self._allowance)
 
     def _is_side_by_side(self) -> bool:

@@ -44,6 +44,7 @@ def pairs_up_to(case: int, total: int) -> list[Draw]:
 class Samples:
     def __init__(self, design: Design) -> None:
         self.version = 0  # rises with each change
+        self.stale_datasets: set[str] = set()  # whose cached baseline is out of date
         self._design = design
         self._series: dict[tuple[int, Series], list[Observation]] = {}
         self._arms: dict[int, tuple[list[Observation], list[Observation]]] = {}
@@ -77,7 +78,10 @@ class Samples:
     def numbers(
         self, case: int, metric: str, *, prefer_pairs: bool = False
     ) -> tuple[Numbers, Numbers]:
-        """Both arms' values of a metric. They are one list where the arms share their samples."""
+        """Both arms' values of a metric. They are one list where the arms share their samples.
+
+        With `prefer_pairs`, a baseline sample that was cached by an earlier evaluation is left out.
+        """
         known = self._numbers.setdefault(case, {})
         if (metric, prefer_pairs) not in known:
             old, new = self.old(case), self.new(case)
@@ -85,6 +89,9 @@ class Samples:
                 old, new = [pair.old for pair in pairs], [pair.new for pair in pairs]
             elif metric == LATENCY and old is not new:
                 old, new = _drawn_together(old, new)
+            elif prefer_pairs and old is not new:
+                batches = {each.batch for each in (*new, *self.of(case, Series.FRESH_BASELINE))}
+                old = [each for each in old if each.batch in batches]
             after = Numbers(sample.value(metric) for sample in new)
             before = after if old is new else Numbers(sample.value(metric) for sample in old)
             if old is not new and self.is_preference(case, metric):
@@ -117,6 +124,11 @@ class Samples:
     @property
     def replays(self) -> int:
         return sum(self._replays.values())
+
+    @property
+    def has_cached_baseline(self) -> bool:
+        firsts = ((self.of(case, Series.BASELINE), new) for case, (_, new) in self._arms.items())
+        return any(old and new and old[0].batch != new[0].batch for old, new in firsts)
 
     def drop_cached_baseline(self, case: int) -> None:
         self._outdated.add(case)

@@ -20,6 +20,7 @@ FAILED_BEFORE = math.log(100)  # the evidence that a scenario starts with after 
 SCREEN_MULTIPLE = 4  # of `runs`: the most that the proposed arm is sampled alone
 COLD_BASELINE_SAMPLES = 20  # over the scenarios that have no receipt
 SAMPLES_TO_CHECK_HISTORY = 6
+USUALLY_FAILS = 0.3
 SMALLEST_MARGIN = 0.02
 MOST_PAIRS = 120
 CONFIRMED_AT_ONCE = 16
@@ -53,9 +54,8 @@ class Scenarios:
             elif self._is_compared(number, "regression") and not case.history.own_runs:
                 yield Draw(number, Series.BASELINE, min(cold, case.runs) - fresh.get(number, 0))
             elif self._is_compared(number, "regression") and case.named_scores:
-                yield Draw(
-                    number, Series.BASELINE, 1 - fresh.get(number, 0)
-                )  # they have no history
+                # Scores have no history.
+                yield Draw(number, Series.BASELINE, 1 - fresh.get(number, 0))
             yield Draw(number, Series.PROPOSED, case.runs)
 
     def next_round(self) -> list[Draw]:
@@ -257,9 +257,15 @@ class Scenarios:
         if self.screen.may_be_fixed(number):
             held = len(samples.of(number, Series.PROPOSED))
             return [Draw(number, Series.PROPOSED, held + SAMPLES_TO_CHECK_HISTORY)]
-        used_to_pass = history.runs and history.passes / history.runs > USUALLY_PASSES
-        wanted = SAMPLES_TO_CHECK_HISTORY if old.runs and used_to_pass else 1
-        if old.passes or new.passes or old.runs >= wanted:
+        rate = history.passes / history.runs if history.runs else None
+        if not (old.passes or new.passes):
+            surprising = rate is not None and rate > USUALLY_PASSES
+        elif rate is not None and rate < USUALLY_FAILS and old.passes == old.runs and new.rate == 1:
+            surprising = True  # or a provider's recovery would be credited to the edit
+        else:
+            return []
+        wanted = SAMPLES_TO_CHECK_HISTORY if old.runs and surprising else 1
+        if old.runs >= wanted:
             return []
         held = len(samples.of(number, Series.FRESH_BASELINE))
         return [Draw(number, Series.FRESH_BASELINE, held + wanted - old.runs)]

@@ -78,6 +78,17 @@ def sampled(result: Result) -> list[ScenarioResult]:
     return [each for each in with_rows(result.scenarios) if each.dataset is None]
 
 
+def flip_counts(result: Result) -> tuple[int, int, int]:
+    """How many named scenarios and rows went down, how many went up, and how many were compared."""
+    changes = [change(each) for each in result.scenarios if each.dataset is None]
+    whole = [each.dataset for each in result.scenarios if each.dataset and not is_group(each)]
+    return (
+        sum(each < 0 for each in changes) + sum(each.down for each in whole),
+        sum(each > 0 for each in changes) + sum(each.up for each in whole),
+        len(changes) + sum(each.rows_drawn for each in whole),
+    )
+
+
 def flips(scenario: ScenarioResult, most: int) -> list[tuple[bool, ScenarioResult]]:
     """Up to `most` of a dataset's rows that flipped each way, each with whether it went down."""
     dataset = scenario.dataset
@@ -100,7 +111,7 @@ def stands_out(scenario: ScenarioResult) -> bool:
     if not scenario.graded:
         return not is_group(scenario)
     if scenario.dataset:
-        return not is_group(scenario) or scenario.verdict == "fail" or scenario.bypassed
+        return not is_group(scenario) or scenario.verdict == "fail"
     if scenario.verdict == "fail" or _is_claim(scenario) or unscored(scenario):
         return True
     if not all(arm.total_runs for _, arm in arms(scenario)):

@@ -78,9 +78,10 @@ def headline(result: Result) -> str:
         scored = sum(not highlights.unscored(scenario) for scenario in cases)
         return f"No verdict: {scored:,} of {total} fully scored."
     if highlights.has_baseline(result):
-        changes = [highlights.change(scenario) for scenario in cases]
-        down, up = sum(change < 0 for change in changes), sum(change > 0 for change in changes)
-        moves = f"{down + up:,} of {total} flipped" + f": {down:,} down, {up:,} up" * any(changes)
+        down, up, seen = highlights.flip_counts(result)
+        total = numbers.count(seen, "case" if has_rows else "scenario")
+        moves = f"{down + up:,} of {total} flipped"
+        moves += f": {down:,} down, {up:,} up" * bool(down + up)
     else:
         perfect = sum(scenario.proposed.pass_rate == 1 for scenario in cases)
         moves = f"{perfect:,} of {total} passed every run"
@@ -189,7 +190,7 @@ def metric_status(metric: MetricResult) -> str:
     if metric.verdict == "fail":
         return "fails, bypassed" if metric.bypassed else "fails"
     if metric.unresolved:
-        return "worse, but within noise"
+        return "worse, but not proven"
     return "not judged" if metric.tolerance is None else "ok"
 
 
@@ -237,7 +238,7 @@ def net_change(scenario: ScenarioResult) -> str:
 def production_loss(loss: ProductionLoss) -> str:
     was, now = numbers.percent(loss.was), numbers.percent(loss.now)
     return (
-        f"the old prompt used to pass {was} of {_some(list(loss.names))}, and now passes {now}. "
+        f"on {_some(list(loss.names))}, the old prompt used to pass {was}, and now passes {now}. "
         "This edit is not the cause: the model or its provider has probably changed."
     )
 

@@ -87,7 +87,7 @@ def reply_of(exchange: Exchange) -> Reply:
     elif choice.error:
         error = msgspec.json.encode({"error": choice.error})
         raise failure_of(exchange.call, exchange.place, 200, {}, error)
-    if outcome_of_reason(reason).effect == "whole" and _is_empty(choice.message):
+    if reason is None and _is_empty(choice.message):
         raise exchange.malformed("no content, refusal or tool call")
     turn = len(exchange.call.messages)
     tool_calls = tuple(

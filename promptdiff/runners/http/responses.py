@@ -31,6 +31,7 @@ class _Item(Struct):
     name: str | None = None
     arguments: Any = None
     action: Any = None
+    phase: str | None = None
 
 
 class _Incomplete(Struct):
@@ -128,8 +129,9 @@ def _part(part: Part) -> Part:
 def reply_of(exchange: Exchange) -> Reply:
     response = exchange.read(_Response)
     items = response.output
+    answers = [item for item in items if item.type == "message" and item.phase != "commentary"]
     reply = Reply(
-        output="".join(text for item in items if item.type == "message" for text in _texts(item)),
+        output="".join(text for item in answers for text in _texts(item)),
         latency_ms=exchange.latency_ms,
         tool_calls=tuple(
             ToolCall(item.name or "", parse_arguments(item.arguments), item.call_id or "")

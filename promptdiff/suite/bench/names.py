@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from promptdiff.contracts.result import Override
 from promptdiff.errors import Refusal, did_you_mean
 from promptdiff.suite.bench.bench import Bench
 from promptdiff.suite.bench.policy import METRICS, produced
@@ -21,6 +22,15 @@ def labels(bench: Bench) -> dict[str, str]:
             groups[each.dataset] = groups.get(each.dataset, 0) + 1
             found[each.group] = f"{each.dataset}/group-{groups[each.dataset]}"
     return found
+
+
+def labelled(bypass: Override | None, bench: Bench) -> Override | None:
+    """As a receipt holds it."""
+    if bypass is None:
+        return None
+    names, label = resolved(bypass.names, bypassable(bench)), labels(bench)
+    written = dict.fromkeys(label.get(name, name) for name in names)
+    return Override(by=bypass.by, reason=bypass.reason, names=tuple(written))
 
 
 def spellings(bench: Bench) -> dict[str, str]:

@@ -3,7 +3,17 @@ import random
 import pytest
 
 from promptdiff.gating.evidence import Series
-from tests.support.experiments import FAILS, PASSES, arm, flipping, policy, rows, run, scenario
+from tests.support.experiments import (
+    FAILS,
+    PASSES,
+    arm,
+    flipping,
+    policy,
+    rows,
+    run,
+    scenario,
+    steady,
+)
 
 
 @pytest.mark.parametrize(
@@ -152,3 +162,56 @@ def test_a_new_prompt_is_measured_on_as_many_rows_as_its_rate_needs():
     assert trial.verdict == "measured"
     assert trial.first.after.rate == pytest.approx(0.9, abs=0.05)
     assert trial.calls < 400
+
+
+def test_a_baseline_that_was_cached_on_a_bad_day_hides_no_loss():
+    hidden = rows(60, arm(False, batch="earlier"), FAILS, "hidden", now=(PASSES, FAILS))
+    others = rows(140, arm(batch="earlier"), now=(PASSES, PASSES))
+    assert run(hidden + others).to_excuse == ["rows"]
+
+
+def test_a_cached_baseline_that_still_holds_costs_ten_calls():
+    failing = rows(60, arm(False, batch="earlier"), FAILS, "failing", now=(FAILS, FAILS))
+    trial = run(failing + rows(140, arm(batch="earlier"), now=(PASSES, PASSES)))
+    assert trial.verdict == "pass"
+    assert [draw.series for draw in trial.extra].count(Series.FRESH_BASELINE) == 10
+    assert Series.PAIRED_BASELINE not in {draw.series for draw in trial.extra}
+
+
+@pytest.mark.parametrize("cases", [rows, steady])
+def test_a_baseline_that_was_cached_while_it_was_dear_hides_no_rise(cases):
+    dear, now = arm(cost_usd=0.04, batch="earlier"), (PASSES, arm(cost_usd=0.04))
+    trial = run(cases(100, before=dear, after=now[1], now=now))
+    cost = trial.metric("cost_per_run")
+    assert (cost.verdict, cost.before) == ("fail", pytest.approx(0.01))
+
+
+@pytest.mark.parametrize(
+    ("size", "lost", "verdict"),
+    [
+        (12, 12, "fail"),
+        (12, 6, "fail"),
+        (12, 5, "pass"),
+        (4, 4, "pass"),
+    ],
+)
+def test_a_small_group_fails_when_half_of_it_is_lost_for_good(size, lost, verdict):
+    gains = rows(lost, FAILS, PASSES, "gain", group="other")
+    others = [row for name in "abcdef" for row in rows(12, label=name, group=name)]
+    trial = run(flipping(size, lost, group="small") + gains + others)
+    assert trial.to_excuse == ["small"] * (verdict == "fail")
+    (small,) = (each for each in trial.conclusion.scenarios if each.name == "small")
+    assert small.rows.smallest_loss == (0.5 if size == 12 else None)
+
+
+def test_a_groups_bypass_leaves_the_rest_of_the_dataset_judged():
+    def suite(cost_usd):
+        after = arm(cost_usd=cost_usd)
+        others = [r for name in "abcdef" for r in rows(20, PASSES, after, name, group=name)]
+        gains = rows(20, FAILS, after, "gain", group="gains")
+        return rows(20, PASSES, arm(False, cost_usd=cost_usd), group="lost") + gains + others
+
+    assert run(suite(0.01)).to_excuse == ["lost"]
+    names = run(suite(0.3)).to_excuse
+    assert names == ["lost", "cost_per_run"]
+    assert run(suite(0.3), bypass=names).verdict == "pass"

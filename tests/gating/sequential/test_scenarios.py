@@ -191,3 +191,8 @@ def test_a_scenario_that_failed_an_earlier_try_is_confirmed_though_its_screen_is
     lucky = scenario("refund", after=arm(lambda run: run < 5 or run % 2), history=ALWAYS_PASSED)
     assert run([lucky]).verdict == "pass"
     assert run([lucky], failed_before=frozenset({"refund"})).verdict == "fail"
+
+
+def test_a_providers_recovery_is_not_credited_to_the_edit():
+    trial = run([scenario("s", history=History(0, 9, 0, 9)), *steady(12, history=ALWAYS_PASSED)])
+    assert (trial.first.status, trial.first.before.rate) == ("unchanged", 1)

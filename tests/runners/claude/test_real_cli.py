@@ -249,7 +249,7 @@ def test_a_budget_abort_names_the_cap_and_the_spend(claude):
 @pytest.mark.parametrize(
     ("answer", "failure", "words"),
     [
-        (Answer("bad field", status=400), "permanent", "bad field"),
+        (Answer("bad field", status=400), "unexplained", "bad field"),
         (Answer(status=401), "fatal", "ANTHROPIC_API_KEY"),
         (Answer(status=404), "fatal", "404"),
         (Answer(status=429), "throttled", "429"),

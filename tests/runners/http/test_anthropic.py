@@ -214,7 +214,7 @@ SPEND_CAP = {"details": {"error_code": "enforced_spend_limit_reached"}}
         (403, "permission_error", {}, "fatal"),
         (404, "not_found_error", {}, "fatal"),
         (409, "conflict_error", {}, "transient"),
-        (413, "request_too_large", {}, "permanent"),
+        (413, "request_too_large", {}, "unexplained"),
         (429, "rate_limit_error", {}, "throttled"),
         (429, "rate_limit_error", SPEND_CAP, "fatal"),
         (500, "api_error", {}, "transient"),

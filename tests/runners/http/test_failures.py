@@ -15,7 +15,7 @@ NOON = "Wed, 21 Oct 2015 12:00:00 GMT"
         (403, {}, "fatal"),
         (404, {}, "fatal"),
         (408, {}, "transient"),
-        (422, {}, "permanent"),
+        (422, {}, "unexplained"),
         (429, {"code": "rate_limit_exceeded"}, "throttled"),
         (429, {"type": "insufficient_quota"}, "fatal"),
         (429, {"code": "project_spend_limit_exceeded"}, "fatal"),

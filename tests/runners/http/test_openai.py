@@ -168,7 +168,7 @@ def test_missing_usage_is_not_zero_usage(usage):
 @pytest.mark.parametrize(
     "answer",
     [Answer(body=body) for body in ([], {}, {"choices": []}, {"choices": [{"text": "ok"}]})]
-    + [saying(content=None), saying(content=7)],
+    + [saying(None, content=None), saying(content=7)],
 )
 def test_a_malformed_reply_is_never_a_sample(answer):
     error = failure_on("openai", answer)
@@ -178,3 +178,7 @@ def test_a_malformed_reply_is_never_a_sample(answer):
 
 def test_an_answer_that_broke_off_with_an_error_is_worth_another_try():
     assert failure_on("openai", saying("error", content="Half")).failure == "transient"
+
+
+def test_a_finished_reply_with_no_content_is_an_empty_answer():
+    assert reply_to(saying(role="assistant")).output == ""

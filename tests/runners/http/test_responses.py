@@ -132,3 +132,12 @@ def test_cached_and_reasoning_tokens_and_searches_are_counted():
     assert reply_to(answer).usage == Usage(
         30, 50, 60, 10, reasoning=40, web_searches=1, file_searches=1, service_tier="flex"
     )
+
+
+def test_commentary_is_not_part_of_the_answer():
+    def message(phase, text):
+        content = [{"type": "output_text", "text": text}]
+        return {"type": "message", "role": "assistant", "phase": phase, "content": content}
+
+    answer = with_output(message("commentary", "Checking."), message("final_answer", "{}"))
+    assert reply_to(answer).output == "{}"
