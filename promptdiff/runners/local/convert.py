@@ -14,6 +14,9 @@ from promptdiff.runners.local.chat import Chat
 Weights = dict[str, NDArray[np.float16]]
 
 STORED_AS = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
+# Without VNNI, x86 adds two products of an activation (up to 255) and a weight in 16 bits. With
+# weights up to 127 that overflows, and a larger model writes nonsense.
+LARGEST_WEIGHT = 63
 
 
 def unsupported_feature(config: Mapping[str, Any]) -> str | None:
@@ -49,7 +52,7 @@ def convert(source: Path, config: Mapping[str, Any], chat: Chat, target: Path) -
     spec.config.bos_token = spec.config.eos_token = spec.config.unk_token = chat.end_token
     spec.config.layer_norm_epsilon = config["rms_norm_eps"]
     spec.validate()
-    spec.optimize(quantization="int8_float32")
+    spec.optimize()
     spec.save(str(target))
 
 
@@ -74,19 +77,27 @@ def _rope(config: Mapping[str, Any]) -> Mapping[str, Any]:
 def _fill(decoder: Any, weights: Weights) -> None:
     embeddings = weights.pop("model.embed_tokens.weight")
     decoder.scale_embeddings = False
-    decoder.embeddings.weight = embeddings
-    decoder.projection.weight = weights.pop("lm_head.weight", embeddings)
-    decoder.layer_norm.gamma = weights.pop("model.norm.weight")
+    _quantize(decoder.embeddings, embeddings)
+    _quantize(decoder.projection, weights.pop("lm_head.weight", embeddings))
+    decoder.layer_norm.gamma = weights.pop("model.norm.weight").astype(np.float32)
     for index, layer in enumerate(decoder.layer):
         attention, ffn = layer.self_attention, layer.ffn
 
         def take(name: str, index: int = index) -> NDArray[np.float16]:
             return weights.pop(f"model.layers.{index}.{name}.weight")
 
-        attention.layer_norm.gamma = take("input_layernorm")
-        attention.linear[0].weight = np.concatenate([take(f"self_attn.{x}_proj") for x in "qkv"])
-        attention.linear[1].weight = take("self_attn.o_proj")
-        ffn.layer_norm.gamma = take("post_attention_layernorm")
-        ffn.linear_0.weight = take("mlp.gate_proj")
-        ffn.linear_0_noact.weight = take("mlp.up_proj")
-        ffn.linear_1.weight = take("mlp.down_proj")
+        attention.layer_norm.gamma = take("input_layernorm").astype(np.float32)
+        _quantize(attention.linear[0], np.concatenate([take(f"self_attn.{x}_proj") for x in "qkv"]))
+        _quantize(attention.linear[1], take("self_attn.o_proj"))
+        ffn.layer_norm.gamma = take("post_attention_layernorm").astype(np.float32)
+        _quantize(ffn.linear_0, take("mlp.gate_proj"))
+        _quantize(ffn.linear_0_noact, take("mlp.up_proj"))
+        _quantize(ffn.linear_1, take("mlp.down_proj"))
+
+
+def _quantize(layer: Any, weight: NDArray[np.float16]) -> None:
+    """With a scale for each row, as CTranslate2 expects."""
+    values = weight.astype(np.float32)
+    largest = np.abs(values).max(axis=1)
+    layer.weight_scale = LARGEST_WEIGHT / np.where(largest > 0, largest, np.float32(1))
+    layer.weight = np.rint(values * layer.weight_scale[:, None]).astype(np.int8)

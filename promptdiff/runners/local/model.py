@@ -14,7 +14,7 @@ from typing import Any
 from promptdiff.errors import PromptdiffError, Refusal, Unfinished
 from promptdiff.locations import cache_folder
 
-CONVERSION_FORMAT = 1
+CONVERSION_FORMAT = 2
 EXTRA_MODULES = ("ctranslate2", "huggingface_hub", "safetensors", "tokenizers")
 CHAT_FILES = (
     "tokenizer.json",

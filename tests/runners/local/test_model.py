@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -158,3 +159,10 @@ def test_without_the_extra_the_runner_imports_and_says_what_to_install(prepare_f
     assert printed.startswith("Refusal the local runner needs ctranslate2")
     assert "git-promptdiff[local]" in printed
     assert requests == []
+
+
+def test_weights_are_small_enough_for_a_16_bit_sum_of_two_products():
+    layer, weight = SimpleNamespace(), np.array([[-3, 1.5, 3], [0, 0, 0]], dtype=np.float16)
+    convert._quantize(layer, weight)
+    assert 2 * 255 * int(np.abs(layer.weight).max()) < 2**15
+    assert layer.weight / layer.weight_scale[:, None] == pytest.approx(weight, abs=0.03)
