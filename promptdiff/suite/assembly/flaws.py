@@ -17,9 +17,11 @@ from promptdiff.runners.registry import RUNNERS
 from promptdiff.suite.arm.arm import Arm, keys_of_arm
 from promptdiff.suite.assembly.requests import BlobStore
 from promptdiff.suite.bench.bench import Bench, BenchScenario
-from promptdiff.suite.bench.blank_cells import refuse_blank
-from promptdiff.suite.bench.logged_turns import refuse_logged, system_text
+from promptdiff.suite.bench.blank_cells import passes_anything, refuse_blank
+from promptdiff.suite.bench.logged_turns import refuse_logged, refuse_shared_opening, system_text
 from promptdiff.suite.format.loading import SuiteFile
+
+_ROWS_SHOWN = 5
 
 
 class Flaw(NamedTuple):
@@ -40,6 +42,7 @@ def check_suite(
     """Returns warnings. Under a gate, a certain flaw is refused. The proposed arm is the first."""
     _refuse_unusable(source, suite, bench, requests, store)
     flaws = [*_endpoints(suite, bench, arms), *_leaks(source, suite, bench, arms[0])]
+    flaws += _blank_rows(bench)
     functions = {function.name for each in requests for sent in each for function in sent.functions}
     skills = [skill.name for arm in arms for skill in arm.installed_skills]
     for scenario, request in zip(bench.scenarios, requests[0], strict=True):
@@ -60,19 +63,41 @@ def _refuse_unusable(
     store: BlobStore,
 ) -> None:
     """Scenarios whose results would mean nothing, with or without a gate."""
-    numbered = list(enumerate(bench.scenarios))
-    for _, group in groupby(numbered, lambda pair: id(pair[1].keys)):
+    for _, group in groupby(enumerate(bench.scenarios), lambda pair: id(pair[1].keys)):
         numbers, rows = zip(*group, strict=True)
         first = rows[0]
         with within(f'scenario "{first.keys.name or first.name}"'):
             _refuse_absent_scripts(source, suite, first, requests[0][numbers[0]], store)
             if first.keys.dataset:
                 refuse_blank(first.keys.dataset, first.checks, [each.row for each in rows])
-    for number, scenario in numbered:
-        if turns := scenario.row_turns:
-            prompts = [system_text(each[number], store.blobs, turns) for each in requests if each]
-            with within(f'{scenario.keys.dataset}, row "{scenario.name}"'):
-                refuse_logged(turns, prompts, prompt_follows=scenario.prompt is not None)
+        has_system_prompt = False
+        for number, row in zip(numbers, rows, strict=True):
+            if turns := row.row_turns:
+                prompts = [system_text(arm[number], store.blobs, turns) for arm in requests if arm]
+                has_system_prompt |= any(prompts)
+                with within(f'{row.keys.dataset}, row "{row.name}"'):
+                    refuse_logged(turns, prompts, prompt_follows=row.prompt is not None)
+        if has_system_prompt:
+            with within(first.keys.dataset):
+                refuse_shared_opening({row.name: row.row_turns for row in rows})
+
+
+def _blank_rows(bench: Bench) -> Iterator[Flaw]:
+    """Such rows would count as passes, and make a loss on the others look small."""
+    for _, group in groupby(bench.scenarios, lambda each: id(each.keys)):
+        rows = list(group)
+        keys = rows[0].keys
+        if not keys.dataset or keys.kind == "compare":
+            continue
+        with within(f'scenario "{keys.name or rows[0].name}"'):
+            names = [f'"{row.name}"' for row in rows if passes_anything(row.checks)]
+        if names:
+            more = f" and {len(names) - _ROWS_SHOWN:,} more" if names[_ROWS_SHOWN:] else ""
+            yield Flaw(
+                f"In {keys.dataset}, every answer passes row{'s' * (len(names) > 1)} "
+                f"{', '.join(names[:_ROWS_SHOWN])}{more}, since the cells that the graders read "
+                "are blank. Fill them in, delete those rows, or add a check that holds for every row."
+            )
 
 
 def _endpoints(suite: SuiteFile, bench: Bench, arms: Sequence[Arm]) -> Iterator[Flaw]:

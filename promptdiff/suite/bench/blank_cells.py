@@ -1,4 +1,4 @@
-"""Refuses a dataset whose expected values were never filled in."""
+"""Finds the datasets and the rows whose expected values were never filled in."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -6,7 +6,11 @@ from typing import Any
 
 from promptdiff.contracts.checks import Check, CommandCheck, JsonCheck, TextCheck, ToolCheck
 from promptdiff.errors import Refusal
-from promptdiff.graders.matching.cells import PLACEHOLDER, column_of
+from promptdiff.graders.matching.cells import PLACEHOLDER, column_of, filled
+from promptdiff.graders.shell import simple_commands
+
+_VARIABLE = re.compile(r"\$\{?(\w+)")
+_AROUND_A_CELL = re.compile(r"\\b|\\s\*|\.\*|\((\?:)?|\)")  # in a regex, and no demand by itself
 
 
 def refuse_blank(dataset: str, checks: Sequence[Check], rows: Sequence[Mapping[str, Any]]) -> None:
@@ -22,6 +26,31 @@ def refuse_blank(dataset: str, checks: Sequence[Check], rows: Sequence[Mapping[s
             f"in {dataset}, every cell under {', '.join(sorted(named))} is blank, so the rows "
             "check nothing. Fill in what each row expects."
         )
+
+
+def passes_anything(checks: Sequence[Check]) -> bool:
+    """Whether a row's blank cells leave its checks nothing that an answer could fail."""
+    blank = [_asks_nothing(check) for check in checks]
+    return any(blank) and all(
+        is_blank or check.only_scores for is_blank, check in zip(blank, checks, strict=True)
+    )
+
+
+def _asks_nothing(check: Check) -> bool:
+    match check:
+        case TextCheck(equals=None):
+            patterns = (_AROUND_A_CELL.sub("", each) for each in check.regex)
+            asked = [*check.contains, *check.not_contains, *check.any_of, *patterns]
+        case ToolCheck(assertions=()):
+            asked = [*check.called, *check.not_called]
+        case CommandCheck(expect_exit_code=0):
+            # What any other program makes of a blank cell is unknown. grep finds it everywhere.
+            cells = [check.variables.get(name) for name in _VARIABLE.findall(check.command)]
+            programs = [words[0] for words in simple_commands(check.command)]
+            return programs == ["grep"] and set(cells) - {None} == {""}
+        case _:
+            return False
+    return bool(asked) and all(_is_blank(filled(each, check.row)) for each in asked)
 
 
 def _terms(check: Check, headings: set[str]) -> Iterator[tuple[set[str], bool]]:
@@ -44,7 +73,7 @@ def _terms(check: Check, headings: set[str]) -> Iterator[tuple[set[str], bool]]:
         case JsonCheck():
             yield from each(check.assertions or [""], True)
         case CommandCheck():
-            yield set(re.findall(r"\$\{?(\w+)", check.command.lower())) & headings, False
+            yield set(_VARIABLE.findall(check.command.lower())) & headings, False
         case _:
             yield set(), False
 

@@ -1,6 +1,7 @@
 """Refuses a dataset row that is a log of production's conversation, not a case to answer."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
@@ -9,6 +10,7 @@ from promptdiff.errors import Refusal
 
 _SYSTEM_ROLES = ("system", "developer")
 _LONG_TURN = 20  # pairs of words. A shorter turn may be a task that the prompt also states
+_SHARED_WORDING = 8  # pairs of words. Fewer may be the frame of each row's own task
 
 
 def system_text(request: Request, blobs: Mapping[str, bytes], own: Sequence[Message]) -> str:
@@ -33,6 +35,33 @@ def refuse_logged(turns: Sequence[Message], prompts: list[str], *, prompt_follow
             "shown a logged answer. Move it to a column for the grader, and delete any logged "
             "system prompt."
         )
+
+
+def refuse_shared_opening(rows: Mapping[str, Sequence[Message]]) -> None:
+    """A system turn that opens most rows is a logged prompt, whatever its words.
+
+    `rows` has each row's turns by its name. A log's copies may differ in a date or a name.
+    """
+    openings = {
+        name: text_of(turns[0]).strip()
+        for name, turns in rows.items()
+        if turns and turns[0]["role"] in _SYSTEM_ROLES
+    }
+    most = max(len(rows) // 2 + 1, 2)
+    copies = Counter(filter(None, openings.values()))
+    uses: Counter[tuple[str, str]] = Counter()
+    for text, count in copies.items():
+        uses.update(dict.fromkeys(_word_pairs(text), count))
+    usual = {pair for pair, count in uses.items() if count >= most}
+    for name, text in openings.items():
+        shared = len(usual & _word_pairs(text))
+        if copies[text] >= most or shared >= max(_SHARED_WORDING, len(_word_pairs(text)) / 2):
+            raise Refusal(
+                f'turn 1 of row "{name}" is a system turn that most rows open with, as a logged '
+                "prompt does. Both the old and the new prompt would be sent with it, and it could "
+                "hide a bad edit. Delete that turn from each row. If it is part of the task, move "
+                "it to the scenario's `messages`, or into the user's turn."
+            )
 
 
 @lru_cache(maxsize=64)

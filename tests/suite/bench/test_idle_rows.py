@@ -10,6 +10,12 @@ from tests.support.project import ORIGINAL, SUITE, scenario
 
 WANT = {"type": "text", "contains": "{{want}}"}
 BLANK = [{"input": "a", "want": " "}, {"input": "b", "want": ""}]
+SOME_BLANK = [
+    {"input": "a", "want": "zzz"},
+    {"input": "b", "want": ""},
+    {"input": "c", "want": None},
+]
+LOGGED = "You are a support router; reply with one department name."
 
 
 def with_rows(folder, rows, grader=WANT, **keys):
@@ -44,7 +50,10 @@ def test_a_dataset_with_every_expected_cell_blank_is_refused(folder, grader):
 @pytest.mark.parametrize(
     ("rows", "grader"),
     [
-        ([*BLANK, {"input": "c", "want": 0}], WANT),
+        ([{"input": "c", "want": 0}], WANT),
+        (SOME_BLANK, [WANT, {"type": "json"}]),
+        (SOME_BLANK, {"type": "text", "equals": "{{want}}"}),
+        (SOME_BLANK, {"type": "text", "regex": "^Dear {{want}}"}),
         (BLANK, {"type": "text", "contains": "right", "notContains": "{{want}}"}),
     ],
 )
@@ -74,6 +83,46 @@ def test_a_rows_own_task_and_examples_are_sent(folder, turns):
     assert list(job_of(with_rows(folder, [row])).scenarios[0].proposed.messages) == row["messages"]
 
 
+@pytest.mark.parametrize(
+    "grader",
+    [
+        WANT,
+        {"type": "text", "anyOf": "{{want}}", "notContains": "{{want}}"},
+        {"type": "text", "regex": r"\b{{want}}\b"},
+        {"type": "tool", "called": "{{want}}"},
+        {"type": "command", "command": 'grep -qF "$want" "$PROMPTDIFF_OUTPUT_FILE"'},
+    ],
+)
+def test_the_rows_that_check_nothing_are_named(folder, grader):
+    with pytest.raises(Refusal, match='every answer passes rows "rows-2", "rows-3", since'):
+        job_of(with_rows(folder, SOME_BLANK, grader, mode="text"))
+
+
+@pytest.mark.parametrize(
+    "openings",
+    [["Be terse."] * 2 + ["Add up."], [f"{LOGGED} Today is day {day}." for day in range(3)]],
+)
+def test_a_system_turn_that_opens_most_rows_is_refused(folder, openings):
+    rows = [conversation(f"s {text}", f"u {n}") for n, text in enumerate(openings)]
+    with pytest.raises(Refusal, match='turn 1 of row "rows-1" is a system turn that most rows'):
+        job_of(with_rows(folder, rows))
+
+
+@pytest.mark.parametrize(
+    ("openings", "keys"),
+    [
+        ([f"s Translate this into {to}." for to in ("French", "German", "Dutch")], {}),
+        (["s Add up.", "s Add up.", "s Spell it.", "s Spell it."], {}),
+        (["u An example."] * 3, {}),
+        ([f"s {LOGGED}"] * 3, {"agent": None}),
+    ],
+)
+def test_rows_may_set_their_own_tasks_and_share_examples(folder, openings, keys):
+    rows = [conversation(text, f"u {n}") for n, text in enumerate(openings)]
+    job = job_of(with_rows(folder, rows, **keys))
+    assert [list(each.proposed.messages) for each in job.scenarios] == [r["messages"] for r in rows]
+
+
 def test_a_blank_cell_is_fine_where_the_template_makes_the_message(folder):
     folder.write("prompts/user.md", "Subject: {{want}} {{input}}")
     job = job_of(with_rows(folder, [{"input": "", "want": "a"}], template="user.md"))
@@ -90,6 +139,8 @@ def test_a_template_that_comes_out_empty_is_refused(folder):
     ("rows", "message"),
     [
         (BLANK, "the rows check nothing"),
+        (SOME_BLANK, "every answer passes rows"),
+        ([conversation(f"s {LOGGED}", f"u {word}") for word in "abc"], "most rows open with"),
         ([conversation(f"s {ORIGINAL}", "u refund", "a right")], "copy of the prompt"),
     ],
 )
