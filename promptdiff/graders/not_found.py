@@ -21,11 +21,16 @@ _PROGRAM = re.compile(
     r"(?P<why>(?:command )?not found|No such file or directory)$",
     re.MULTILINE,
 )
-# After `python -m`, any other name may be a module that the agent was to write.
-_PYTHON_TOOL = re.compile(
-    r"^\S*python[\d.]*: No module named "
-    r"(pytest|mypy|pyright|ruff|flake8|pylint|black|coverage|tox|nox|jsonschema|pip|build)$",
+# As `python -m` and `python -c` say it.
+_MODULE = re.compile(
+    r"(?:^\S*python[\d.]*: (?:Error while finding module .*)?"
+    r'|^  File "<string>", line \d+.*\n(?:    .*\n)*ModuleNotFoundError: )'
+    r"(?P<error>No module named '?(?P<name>\w+).*?)\)?$",
     re.MULTILINE,
+)
+# No agent is asked to write one of these.
+_PYTHON_TOOL = re.compile(
+    r"pytest|mypy|pyright|ruff|flake8|pylint|black|coverage|tox|nox|jsonschema|pip|build"
 )
 _IMPORT = re.compile(
     r'^  File "(?P<file>.+)", line \d+.*\n(?:    .*\n)*(?P<error>ModuleNotFoundError: .*)',
@@ -52,7 +57,7 @@ async def missing_first_program(command: str, environment: Mapping[str, str]) ->
 
 
 def mentions_not_found(printed: str) -> bool:
-    return any(each.search(printed) for each in (_PYTHON_TOOL, _IMPORT)) or any(
+    return any(each.search(printed) for each in (_MODULE, _IMPORT)) or any(
         "not found" in found["why"] for found in _PROGRAM.finditer(printed)
     )
 
@@ -74,13 +79,24 @@ class CommandRun:
         if self.passed and "||" in self.command:  # it had a fallback
             return None
         lines = [found[0] for found in _PROGRAM.finditer(self.printed) if self._is_lacking(found)]
-        lines += [found[0] for found in _PYTHON_TOOL.finditer(self.printed)]
+        modules = _MODULE.finditer(self.printed)
+        lines += [found["error"] for found in modules if self._lacks_module(found)]
         if not (self.passed or self.agent_writes):
             imports = _IMPORT.finditer(self.printed)
             lines += [
                 found["error"] for found in imports if self.is_users_file(self.cwd / found["file"])
             ]
         return next((line for line in lines if line not in self.models_text), None)
+
+    def _lacks_module(self, found: re.Match[str]) -> bool:
+        name, is_imported = found["name"], "<string>" in found[0]
+        if not is_imported and _PYTHON_TOOL.fullmatch(name):
+            return True
+        if self.agent_writes or re.search(rf"\b{name}(\.py\b|/)", self.command):
+            return False  # the agent was to write it, or the command makes it from the answer
+        if _has_word(self.command, name):
+            return True
+        return not (self.passed or _has_word(self.models_text, name))
 
     def _is_lacking(self, found: re.Match[str]) -> bool:
         speaker, name = found["speaker"], found["name"]

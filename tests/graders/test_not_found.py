@@ -6,6 +6,7 @@ import pytest
 
 from promptdiff.contracts.checks import CommandCheck
 from promptdiff.graders.command import CommandGrader
+from promptdiff.graders.not_found import CommandRun
 from promptdiff.graders.protocol import Grade, GraderError
 from tests.support.evaluations import evaluate
 from tests.support.project import scenario
@@ -34,9 +35,28 @@ def test_a_program_that_is_not_there_is_no_grade(grade, tmp_path, command):
         grade(CommandCheck(command), "I would run no-tester.", sandbox=tmp_path)
 
 
-def test_a_python_without_the_test_tool_is_no_grade(grade, tmp_path):
-    with pytest.raises(GraderError, match="No module named pytest"):
-        grade(CommandCheck(f"{sys.executable} -IS -m pytest"), sandbox=tmp_path)
+@pytest.mark.parametrize(
+    "words", ["-m pytest", "-m no_tester -q", "-m no.tester", "-c 'import no'"]
+)
+def test_a_module_that_no_agent_could_have_written_is_no_grade(grade, tmp_path, words):
+    with pytest.raises(GraderError, match="cannot run here: No module named"):
+        grade(CommandCheck(f"{sys.executable} -IS {words}"), "no, no_tester", sandbox=tmp_path)
+
+
+@pytest.mark.parametrize(("module", "is_lacking"), [("solution", False), ("pytest", True)])
+def test_an_agent_that_writes_files_answers_for_a_missing_module(tmp_path, module, is_lacking):
+    run = CommandRun(
+        command=f"python -m {module}",
+        code=1,
+        passed=False,
+        printed=f"/usr/bin/python: No module named {module}",
+        sandbox=tmp_path,
+        cwd=tmp_path,
+        models_text="Done.",
+        is_users_file=lambda file: False,
+        agent_writes=True,
+    )
+    assert bool(run.lacking()) == is_lacking
 
 
 @pytest.mark.parametrize(
@@ -47,7 +67,8 @@ def test_a_python_without_the_test_tool_is_no_grade(grade, tmp_path):
         ("bash solution.sh", ""),
         ('"$PWD/solution"', ""),
         ("cat solution.txt", ""),
-        (f"{sys.executable} -IS -m solution", ""),
+        (f"false && touch solution.py; {sys.executable} -IS -m solution", ""),
+        ('sh "$PROMPTDIFF_OUTPUT_FILE"', f"{sys.executable} -IS -m no_tester"),
         ('sh "$PROMPTDIFF_OUTPUT_FILE"', "no-tester"),
         ('eval "$(cat "$PROMPTDIFF_OUTPUT_FILE")"', "no-tester"),
         (f'{sys.executable} -IS "$PROMPTDIFF_OUTPUT_FILE"', "import no_tester"),
@@ -103,6 +124,25 @@ def test_a_commit_waits_for_the_program_and_then_passes(hooked, tmp_path, monkey
     assert "no-tester: not found" in hooked.commit(code=1).text
     assert hooked.receipts() == []
     install_tester(tmp_path, monkeypatch)
+    assert "PASS" in hooked.commit().text
+
+
+def test_no_commit_passes_beside_a_grader_whose_module_is_missing(hooked):
+    keys = graded_by("python -S -m no_tester -q")
+    hooked.suite(**keys | {"scenarios": [scenario("login"), *keys["scenarios"]]})
+    hooked.save()
+    hooked.edit("BREAK refund")
+    assert "No module named no_tester" in hooked.commit(code=1).text
+    assert hooked.receipts() == []
+
+
+def test_a_commit_waits_while_its_grader_exits_125_and_then_passes(hooked, tmp_path):
+    hooked.suite(**graded_by(f"test -e {tmp_path}/up || {{ echo Service down; exit 125; }}"))
+    hooked.save()
+    hooked.edit("Be kind.")
+    assert "could not grade (exit 125). Service down" in hooked.commit(code=1).text
+    assert hooked.receipts() == []
+    (tmp_path / "up").touch()
     assert "PASS" in hooked.commit().text
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Mapping
@@ -13,6 +14,8 @@ from promptdiff.contracts.folders import EXECUTABLE_MODE, SYMLINK_MODE, Folder, 
 from promptdiff.contracts.job import Job
 from promptdiff.contracts.request import Request
 from promptdiff.errors import Unfinished
+
+_READING_TOOLS = {"Read", "Grep", "Glob", "WebFetch", "WebSearch"}
 
 
 @dataclass
@@ -62,7 +65,8 @@ async def fresh_sandbox(
     def fill() -> Sandbox:
         path = new_folder()
         extras = [extra_folder(job.folders[key]) for key in request.add_dirs]
-        sandbox = Sandbox(path, extras, job, agent_writes=bool(request.tools))
+        agent_writes = not _READING_TOOLS.issuperset(re.findall(r"[^\s,]+", request.tools))
+        sandbox = Sandbox(path, extras, job, agent_writes)
         for mount in request.mounts:
             sandbox.add(mount, path)
         return sandbox
