@@ -121,7 +121,7 @@ class JudgeCheck(BaseCheck, frozen=True, tag="judge"):
     base_url: str | None = None
     api: str | None = None
     params: dict[str, Any] = {}
-    headers_id: str = ""  # a hash of the headers that have literal values
+    headers_id: str = ""  # a hash of the headers that have text of their own
     criteria: str | None = None
     reference: str | None = None
     context: str | None = None

@@ -2,21 +2,29 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 
 from promptdiff.masking import VARIABLE
+
+_SCHEMES = {"bearer", "basic", "token", "key", "apikey"}
 
 
 def is_literal(value: str) -> bool:
     return not VARIABLE.search(value)
 
 
-def headers_id(headers: Mapping[str, str]) -> str:
-    """A hash of the headers with literal values, since one may be a key. Empty if there are none.
+def has_own_text(name: str, value: str) -> bool:
+    """False for a value that only passes variables on, as `${KEY}` and `Bearer ${KEY}` do."""
+    words = set(re.findall(r"[^\W_]+", VARIABLE.sub(" ", value).lower()))
+    is_login = name.lower().endswith("authorization") or words <= _SCHEMES
+    return is_literal(value) or not is_login
 
-    It is part of digests and cache keys.
+
+def headers_id(headers: Mapping[str, str]) -> str:
+    """A hash, since one may be a key, of the headers with text of their own. Empty if none has.
+
+    It is part of digests and cache keys. Variables are hashed by name.
     """
-    literal = {name.lower(): value.strip() for name, value in headers.items() if is_literal(value)}
-    if not literal:
-        return ""
-    return hashlib.sha256(json.dumps(literal, sort_keys=True).encode()).hexdigest()
+    own = {name.lower(): v.strip() for name, v in headers.items() if has_own_text(name, v)}
+    return hashlib.sha256(json.dumps(own, sort_keys=True).encode()).hexdigest() if own else ""

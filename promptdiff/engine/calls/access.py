@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from promptdiff.contracts.checks import ModelCheck
-from promptdiff.contracts.headers import headers_id, is_literal
+from promptdiff.contracts.headers import has_own_text, headers_id
 from promptdiff.contracts.job import Access, Role
 from promptdiff.contracts.request import Request
 
@@ -31,7 +31,7 @@ def _with_todays_credentials(old: Mapping[str, str], today: Mapping[str, str]) -
     settings = {
         name
         for name, value in (*old.items(), *today.items())
-        if is_literal(value) and not _CREDENTIAL.search(name)
+        if has_own_text(name, value) and not _CREDENTIAL.search(name)
     }
     credentials = {name: value for name, value in today.items() if name not in settings}
     return credentials | {name: value for name, value in old.items() if name in settings}

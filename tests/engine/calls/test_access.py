@@ -44,11 +44,21 @@ def test_an_edit_to_a_literal_header_is_evaluated_against_the_old_one(hooked, mo
     assert {request.headers["x-deployment"] for request in model.requests} == {"big", "tiny"}
 
 
-def test_only_a_literal_headers_value_misses_the_cache(folder, monkeypatch):
+def test_an_edit_to_the_text_beside_a_variable_is_evaluated(hooked, model, monkeypatch):
+    monkeypatch.setenv("REGION", "-eu")
+    model.script = lambda request: "right" if request.headers["x-deployment"] == "big-eu" else "no"
+    hooked.suite(headers={"x-deployment": "big${REGION}"})
+    hooked.save()
+    hooked.suite(headers={"x-deployment": "tiny${REGION}"})
+    assert "regressed" in hooked.commit(code=1).text
+
+
+def test_only_a_headers_own_text_misses_the_cache(folder, monkeypatch):
     monkeypatch.setenv("TEAM", "a")
     steps = [
         ({}, 1),
-        ({"t": "x-${TEAM}"}, 0),
+        ({"t": "${TEAM}", "u": "Bearer ${TEAM}", "Authorization": "Own ${TEAM}"}, 0),
+        ({"t": "x-${TEAM}"}, 1),
         ({"d": "big"}, 1),
         ({"D": "big"}, 0),
         ({"d": "s"}, 1),
@@ -97,6 +107,20 @@ def test_a_grader_that_prints_its_environment_leaks_nothing(folder, model, with_
     result = measure(folder, mode="text", scenarios=scenarios, **with_secrets)
     assert leaked(result) == []
     assert "TEAM=$TEAM" in only_arm(result).outputs[0].detail
+
+
+def test_a_blocked_commit_leaks_nothing_to_reports_receipts_or_the_cache(hooked, with_secrets):
+    command = "env | grep -E '^(TEAM|ADDRESS)='; grep -q right \"$PROMPTDIFF_OUTPUT_FILE\""
+    scenarios = [scenario("refund", grader={"type": "command", "command": command})]
+    hooked.suite(mode="text", scenarios=scenarios, **with_secrets)
+    hooked.save()
+    hooked.edit("BREAK refund")
+    printed = hooked.commit(code=1).text
+    formats = ("json", "html", "markdown", "junit")
+    reports = [hooked.promptdiff("--staged", "--format", each, code=1).text for each in formats]
+    assert "regressed" in printed and "TEAM=$TEAM" in reports[0]
+    assert hooked.receipts() and stored()
+    assert leaked([printed, reports, hooked.receipts()]) == []
 
 
 def test_a_build_that_prints_its_environment_leaks_nothing(folder, model, with_secrets):
