@@ -41,14 +41,6 @@ class BuildCommand:
         }
         return {"command": self.command, "inputs": inputs}
 
-    def edited_since(self, earlier: "BuildCommand") -> list[str]:
-        return [
-            file
-            for file in self.files
-            if file not in earlier.files
-            or earlier.source.content_id(file) != self.source.content_id(file)
-        ]
-
     def beside(self, later: "BuildCommand") -> "BuildCommand":
         """Hides the inputs that a later revision adds, which the checkout may already hold."""
         added = set(later.files).difference(self.files)

@@ -12,6 +12,7 @@ from promptdiff.errors import Refusal, in_suite, within
 from promptdiff.files.source import Source
 from promptdiff.gating import IncomparableEvalError
 from promptdiff.suite.arm.arm import Arm, keys_of_arm
+from promptdiff.suite.assembly.checkout_reads import edits_opened
 from promptdiff.suite.assembly.flaws import check_suite
 from promptdiff.suite.assembly.requests import BlobStore, RequestWriter
 from promptdiff.suite.assembly.untested_edits import Edit, refuse_untested
@@ -36,15 +37,17 @@ def assemble(
 ) -> Job:
     """`settings` are further fields of the Job."""
     store, gated, vetted = BlobStore(), rules == "gate", bench.as_written
+    old_build = baseline.build if baseline else None
 
     def requests_of(arm: Arm) -> list[Request]:
         return RequestWriter(arm, proposed, store).requests(bench.scenarios, environment)
 
     with in_suite(suite.path):
         try:
-            after = requests_of(proposed)
-            with within("the old prompt"):
-                before = requests_of(baseline) if baseline else [None] * len(after)
+            with edits_opened(old_build, proposed.build, environment) as opened:
+                after = requests_of(proposed)
+                with within("the old prompt"):
+                    before = requests_of(baseline) if baseline else [None] * len(after)
         except Unbound as unbound:
             if baseline and gated:
                 _refuse_if_variables_changed(baseline, proposed, unbound)
@@ -55,9 +58,7 @@ def assemble(
         sent = [after, [each for each in before if each]]
         flaws = check_suite(source, suite, bench, arms, sent, store, gated=gated) if vetted else []
         if baseline and gated and vetted:
-            refuse_untested(
-                Edit(baseline, proposed, bench.scenarios, before, after, store.blobs, environment)
-            )
+            refuse_untested(Edit(baseline, proposed, bench.scenarios, after, opened, environment))
     warnings = [*proposed.warnings, *bench.warnings, *flaws]
     if baseline and not gated:
         warnings += baseline.warnings

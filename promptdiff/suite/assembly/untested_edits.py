@@ -1,18 +1,16 @@
 """Refuses an edit to a part of an arm that no request holds, whatever else changed beside it."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
-
-import msgspec
 
 from promptdiff.contracts.request import Request, as_text
 from promptdiff.errors import Refusal
 from promptdiff.runners.registry import RUNNERS
 from promptdiff.suite.arm.arm import Arm
-from promptdiff.suite.assembly.checkout_reads import read_from_checkout
+from promptdiff.suite.assembly.checkout_reads import edits_opened
 from promptdiff.suite.assembly.requests import BlobStore, RequestWriter, uses_template
 from promptdiff.suite.bench.bench import BenchScenario
 from promptdiff.suite.format.keys import Render
@@ -29,14 +27,13 @@ class UntestedEdit(Refusal):
 
 @dataclass(frozen=True)
 class Edit:
-    """Two arms, and the requests that each makes of the scenarios."""
+    """Two arms, and the requests that the new one makes of the scenarios."""
 
     old: Arm
     new: Arm
     scenarios: Sequence[BenchScenario]
-    before: Sequence[Request | None]
     after: Sequence[Request]
-    blobs: Mapping[str, bytes]
+    opened: Set[str]  # edited inputs of `build` that were opened in the checkout while it ran
     environment: Mapping[str, str]
 
     def writer(self, arm: Arm) -> RequestWriter:
@@ -94,10 +91,14 @@ def _unreached(found: Unreached) -> str:
     runs = groupby(enumerate(found.lines), lambda each: each[1] - each[0])
     spans = [[line for _, line in run] for _, run in runs]
     lines = ", ".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
-    return (
-        f"No scenario renders {'the removed ' * found.removed}line{'s' * (len(found.lines) > 1)} "
-        f"{lines} of {found.path}. Add one whose `render.vars` lead there."
-    )
+    place = f"line{'s' * (len(found.lines) > 1)} {lines}"
+    if found.removed:
+        return (
+            f"The edit removes text that no scenario renders, at {place} of the old {found.path}. "
+            "Add a scenario whose `render.vars` led there in the old prompt, and have its grader "
+            "check the answer that such a case should get now."
+        )
+    return f"No scenario renders {place} of {found.path}. Add one whose `render.vars` lead there."
 
 
 def _bindings(edit: Edit) -> Iterator[str]:
@@ -172,26 +173,22 @@ def _settings(edit: Edit) -> Iterator[str]:
 
 
 def _build_inputs(edit: Edit) -> Iterator[str]:
-    if not (edit.old.build and edit.new.build):
-        return
+    """An editor or an indexer may have opened a file by chance, so each side is built again."""
 
-    def printed(requests: Sequence[Request | None]) -> list[Any]:
-        sent = [each for each in requests if each]
-        systems = [edit.blobs[key].decode() for key in {each.system for each in sent}]
-        rest = [(each.model, each.messages, each.params, each.functions) for each in sent]
-        return [systems, msgspec.to_builtins(rest)]
+    def opened_by(arm: Arm) -> list[str]:
+        with edits_opened(edit.old.build, edit.new.build, edit.environment) as opened:
+            edit.writer(arm).requests(edit.scenarios, edit.environment)
+        return sorted(opened & edit.opened)
 
-    writer, new = edit.writer(edit.new), edit.new
-    given = [writer.described(each) for each in edit.scenarios]
-    for file in read_from_checkout(
-        edit.old.build,
-        edit.new.build,
-        before=printed(edit.before),
-        after=printed(edit.after),
-        given=[given, new.model, new.params, msgspec.to_builtins(new.functions)],
-        prints_same=lambda build: edit.is_same_with(build=build),
-    ):
+    if edit.opened and (files := opened_by(edit.new)):
         yield (
-            f"`build` reads {file} from the checkout, so both sides get the same copy. Have it "
-            "open or import the file by a relative path, or through $PROMPTDIFF_CHECKOUT."
+            f"`build` reads {', '.join(files[:_SHOWN])} from the checkout, so both sides get the "
+            "same copy. Have it open or import its inputs by a relative path, or through "
+            "$PROMPTDIFF_CHECKOUT, and ship that change before this edit."
+        )
+    elif edit.opened and (files := opened_by(edit.old)):
+        yield (
+            f"The old `build` reads {', '.join(files[:_SHOWN])} from the checkout, so it does not "
+            "get the old copy. Commit and push the change to how it finds its inputs first, and "
+            "this edit after it."
         )

@@ -41,8 +41,9 @@ def unreached_edits(old: Side | None, new: Side) -> list[Unreached]:
     lines: dict[tuple[str, bool], set[int]] = defaultdict(set)
     for taken, given in _differences([w.text for w in before], [w.text for w in after]):
         added = [word for word in after[given] if not word.reached]
+        removed = (word for word in before[taken] if not (word.reached or word.switched_off))
         # A changed line is named once, as it now stands.
-        for word in added or (word for word in before[taken] if not word.reached):
+        for word in added or removed:
             lines[word.path, not added].add(word.line)
     return [
         Unreached(path, tuple(sorted(each)), removed) for (path, removed), each in lines.items()

@@ -28,6 +28,7 @@ class Word(NamedTuple):
     path: str
     line: int
     reached: bool  # or no variables could ever reach it
+    switched_off: bool = False  # by {% if false %}
 
 
 @dataclass(eq=False)
@@ -42,6 +43,7 @@ class _Place(NamedTuple):
     part: Template
     unit: _Unit
     probe: int  # the number that is recorded when the code here runs
+    switched_off: bool = False
 
 
 def traced_words(template: Template, render: Render, variables: Iterable[Variables]) -> list[Word]:
@@ -68,8 +70,8 @@ def traced_words(template: Template, render: Render, variables: Iterable[Variabl
             break
     live = tracer.live_units(reached)
     return [
-        Word(text, part.origin, line + part.lines_above, probe in reached or unit not in live)
-        for text, line, (part, unit, probe) in tracer.words
+        Word(text, part.origin, line + part.lines_above, probe in reached or unit not in live, off)
+        for text, line, (part, unit, probe, off) in tracer.words
     ]
 
 
@@ -121,9 +123,12 @@ class _Tracer:
         if isinstance(node, nodes.Block):
             outer.unit.mentions.add(node.name)
             node.body.append(nodes.Output([], lineno=line))  # an empty block replaces one too
+        test = node.test if isinstance(node, nodes.If) else None
+        never_runs = ("else_" if test.value else "body") if isinstance(test, nodes.Const) else None
         for name, value in node.iter_fields():
             if name in ("body", "else_"):
-                setattr(node, name, self._body(value, name, place, line))
+                inside = place._replace(switched_off=True) if name == never_runs else place
+                setattr(node, name, self._body(value, name, inside, line))
             elif value and name in _CONDITIONAL.get(type(node), ()):
                 setattr(node, name, self._probed(value, place, line))
             else:

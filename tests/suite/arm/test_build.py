@@ -1,4 +1,5 @@
 import json
+import py_compile
 import shlex
 import sys
 
@@ -140,3 +141,63 @@ def test_the_old_side_does_not_see_an_input_that_is_new(project):
     job = job_of_edit(project)
     sides = job.scenarios[0].baseline, job.scenarios[0].proposed
     assert [b"Lie." in job.blobs[each.system] for each in sides] == [False, True]
+
+
+def test_deleting_an_input_that_is_found_by_its_full_path_is_refused(project):
+    joining(project, project.path / "prompts/text/*.md")
+    (project.path / "prompts/text/rules.md").unlink()
+    with pytest.raises(Refusal, match="from the checkout"):
+        job_of_edit(project)
+
+
+SWITCHED = """\
+import json, sys
+sys.path.insert(0, {folder!r})
+import switch
+system = "Route." if switch.N else "BREAK refund"
+print(json.dumps({{"system": system, "messages": [{{"role": "user", "content": "refund"}}]}}))
+"""
+
+
+def switched(project, folder):
+    project.write("prompts/build.py", SWITCHED.format(folder=str(folder)))
+    project.write("prompts/switch.py", "N = 1\n")
+    build = {"command": "python -S -B build.py", "inputs": ["build.py", "switch.py"]}
+    project.suite(agent=None, build=build, scenarios=[scenario("refund")])
+
+
+def test_code_that_is_imported_from_the_checkout_is_refused_until_the_build_is_mended(hooked):
+    switched(hooked, hooked.path / "prompts")
+    hooked.save()
+    hooked.write("prompts/switch.py", "N = 0\n")
+    assert "`build` reads prompts/switch.py from the checkout" in hooked.commit(code=1).text
+    hooked.write("prompts/build.py", SWITCHED.format(folder="."))
+    assert "The old `build` reads prompts/switch.py" in hooked.commit(code=1).text
+    assert hooked.receipts() == []
+    switched(hooked, ".")
+    hooked.commit()
+    hooked.write("prompts/switch.py", "N = 0\n")
+    assert "regressed" in hooked.commit(code=1).text
+
+
+@pytest.mark.parametrize("has_prefix", [False, True])
+def test_a_compiled_module_in_the_checkout_is_refused(project, tmp_path, monkeypatch, has_prefix):
+    prefix = str(tmp_path / "compiled") if has_prefix else None
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", prefix or "")
+    monkeypatch.setattr(sys, "pycache_prefix", prefix)
+    (tmp_path / "link").symlink_to(project.path / "prompts")
+    folder = project.path / "prompts" if has_prefix else tmp_path / "link"
+    switched(project, folder)
+    project.save()
+    py_compile.compile(project.write("prompts/switch.py", "N = 0\n"))
+    with pytest.raises(Refusal, match=r"reads prompts/switch\.py from the checkout"):
+        job_of_edit(project)
+
+
+def test_a_file_that_another_program_opens_once_is_not_blamed_on_the_build(project, tmp_path):
+    joining(project, "text/tone.md")
+    once = f"mkdir {tmp_path}/done && cat {project.path}/prompts/text/draft.md >&2; "
+    project.write(SUITE, project.read(SUITE).replace("command: ", f"command: {once}"))
+    project.edit("Smile.", "prompts/text/draft.md")
+    (found,) = job_of_edit(project).scenarios
+    assert found.baseline == found.proposed and (tmp_path / "done").exists()

@@ -35,7 +35,7 @@ def edit(project, keys, path, old, new):
     ("keys", "path", "old", "new", "message"),
     [
         (JINJA, PROMPT, "at once", "never", "renders line 3 of prompts/triage.md"),
-        (JINJA, PROMPT, "Answer at once. ", "", "the removed line 3"),
+        (JINJA, PROMPT, "Answer at once. ", "", "at line 3 of the old prompts/triage.md"),
         (JINJA, SUITE, "Gift", "Fine", "renders `render.vars.perk`"),
         (JINJA, SUITE, "Fast", "Rude", "renders `render.vars.rules.top`"),
         (JINJA | OWN_TIER, SUITE, "tier: low", "tier: mid", "own value for `render.vars.tier`"),
@@ -86,6 +86,21 @@ def test_a_commit_to_a_branch_is_refused_until_a_scenario_reaches_it(hooked):
     usual = [scenario(name) for name in ("refund", "login", "thanks")]
     hooked.suite(**JINJA, scenarios=[*usual, scenario("gold", render={"vars": {"vip": True}})])
     assert "regressed" in hooked.commit(code=1).text
+
+
+def test_a_removed_branch_ships_once_a_scenario_takes_the_old_prompt_there(hooked):
+    edit(hooked, JINJA, PROMPT, "{% if vip %}\nAnswer at once. {{ perk }}\n{% endif %}\n", "")
+    assert "`render.vars` led there in the old prompt" in hooked.commit(code=1).text
+    usual = [scenario(name) for name in ("refund", "login", "thanks")]
+    still_used = {"syntax": "jinja", "vars": {key: VARS[key] for key in ("tier", "rules")}}
+    hooked.suite(
+        render=still_used, scenarios=[*usual, scenario("a", render={"vars": {"vip": True}})]
+    )
+    assert "PASS" in hooked.commit().text
+    sent = {
+        "at once" in each.system for each in hooked.endpoint.requests if each.user == "a ticket"
+    }
+    assert sent == {True, False}
 
 
 def test_a_setting_in_frontmatter_is_refused_beside_an_edit_to_the_body(project):

@@ -108,6 +108,12 @@ def test_what_follows_a_continue_is_not_reached():
     assert after_edit("Zero", "None", text=text) == [("p.j2", (2,), False)]
 
 
+def test_a_branch_that_is_switched_off_may_be_removed_but_not_added_to():
+    branch = "{% if false %}Old rule.{% endif %}"
+    assert after_edit(branch, "", text=f"Route.{branch}") == []
+    assert after_edit("Old", "New", text=f"Route.{branch}") == [("p.j2", (1,), False)]
+
+
 def test_a_prompt_that_turns_into_jinja_has_its_new_branch_named():
     old = side("Be kind.", {}, render=Render())
     new = side("Be kind.\n{% if vip %}Hurry.{% endif %}", {})
