@@ -5,7 +5,7 @@ from typing import Any
 
 from promptdiff.errors import Refusal, did_you_mean
 from promptdiff.files.documents import DOCUMENT_SUFFIXES, Step, parse_document
-from promptdiff.files.text import decode, split_frontmatter
+from promptdiff.files.text import decode, fenced_block
 
 _STEP = re.compile(r"""\[(\d{1,9})\]|\["([^"]*)"\]|\['([^']*)'\]|(?:^|\.)([^.\[\]]+)""")
 
@@ -31,7 +31,7 @@ def select(data: bytes, path: str, selector: str) -> Any:
     elif path.lower().endswith(DOCUMENT_SUFFIXES):
         value = parse_document(decode(data, path), path)
     else:
-        frontmatter = split_frontmatter(decode(data, path))[0]
+        frontmatter = fenced_block(decode(data, path))
         if not frontmatter:
             raise Refusal(
                 f"{path}#{selector} matches nothing: a selector reads Python, YAML, JSON, TOML or "

@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from promptdiff.errors import Refusal, within
 from promptdiff.files.documents import (
@@ -17,11 +17,23 @@ from promptdiff.files.documents import (
 )
 from promptdiff.files.selectors import select
 from promptdiff.files.source import Input, PathKind, Source
-from promptdiff.files.text import decode, split_frontmatter
+from promptdiff.files.text import decode, fenced_block, split_frontmatter
 from promptdiff.suite.format.loading import SuiteFile, names_file
 from promptdiff.suite.templates.template import Template
 
 _PATH_LIKE = re.compile(r"(\.{1,2}/[\w./-]+|[\w./-]+\.(md|txt|json|ya?ml|csv|html|xml|j2|jinja2?))")
+
+
+class WrittenBinding(NamedTuple):
+    """A variable whose value names a file, or would if there were one of that name."""
+
+    name: str
+    value: str
+    is_file: bool
+
+    @property
+    def is_path_like(self) -> bool:
+        return bool(_PATH_LIKE.fullmatch(self.value))
 
 
 class Reader:
@@ -30,6 +42,7 @@ class Reader:
         self.folder = posixpath.dirname(suite.path)
         self.paths: dict[str, None] = {}  # every file and folder named so far, in order
         self.selections: list[tuple[str, str]] = []
+        self.written_bindings: list[WrittenBinding] = []
         self.warnings: list[str] = []
         self._jinja = suite.keys.render is not None and suite.keys.render.syntax == "jinja"
 
@@ -78,7 +91,9 @@ class Reader:
             return self._with_includes(Template(str(value), origin, {"text": str(value)}, path))
         path, text = self.text(written)
         frontmatter, body = ("", text) if whole else split_frontmatter(text)
-        identity = {"file": self.source.content_id(path)}
+        identity: dict[str, Any] = {"file": self.source.content_id(path)}
+        if not (whole or frontmatter) and fenced_block(text).strip():
+            identity["opensWithProse"] = True  # a receipt made without that prose must not count
         above = 0 if whole else text.rstrip().count("\n") - body.count("\n")
         template = Template(body, path, identity, path, frontmatter, lines_above=above)
         return self._with_includes(template)
@@ -101,10 +116,15 @@ class Reader:
             return value["text"]
         if isinstance(value, dict) and set(value) == {"file"}:
             file = value["file"]
+            self.written_bindings.append(WrittenBinding(name, file, True))
             return self.data(file) if self.has_selector(file) else self.text(file)[1]
-        if isinstance(value, str) and names_file(self.source, self.folder, value):
+        if not isinstance(value, str):
+            return value
+        written = WrittenBinding(name, value, names_file(self.source, self.folder, value))
+        self.written_bindings.append(written)
+        if written.is_file:
             return self.text(value)[1]
-        if isinstance(value, str) and _PATH_LIKE.fullmatch(value):
+        if written.is_path_like:
             self.warnings.append(
                 f'The variable {name} looks like a path, but no file is named "{value}", so it is '
                 "used as text. Write {file: PATH} or {text: …} to say which you mean."

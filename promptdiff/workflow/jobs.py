@@ -8,6 +8,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from promptdiff.changes.frontmatter_changes import frontmatter_changes
+from promptdiff.changes.lost_files import refuse_lost_files
 from promptdiff.changes.matching import Change
 from promptdiff.changes.sides import Sides
 from promptdiff.changes.targets import asserted_targets
@@ -35,6 +36,7 @@ def job_for(
     sides: Sides, ledger: Ledger, change: Change, bench: Bench, suites: int
 ) -> Job | Result:
     """`bench` is the change's, or a part of it. `suites` counts those that the commit changes."""
+    refuse_lost_files(change)
     histories, failed_before, first = recall(ledger, change)
     if first:
         asserted = [each.name for each in first.scenarios if each.kind == "target"]
@@ -65,6 +67,7 @@ def validated(change: Change, *, trusted: bool) -> Result:
     """For a change to the tests alone. A `build` command is run only if it is `trusted`."""
     from promptdiff.engine.preflight import validate
 
+    refuse_lost_files(change)
     result = unevaluated(change, "The prompt did not change, so no call or receipt is needed.")
     if trusted or change.suite.arm.build is None:
         job = _job(change, change.bench, None)

@@ -17,10 +17,11 @@ def test_a_python_prompt_that_a_function_adds_to_is_refused(hooked):
     assert "P is computed" in hooked.commit(code=1).text
 
 
-def test_an_edit_to_prose_between_two_rules_is_tested(hooked):
-    hooked.write(PROMPT, f"---\nBe kind.\n---\n{ORIGINAL}")
+@pytest.mark.parametrize("label", ["", "Note: "])
+def test_an_edit_to_prose_between_two_rules_is_tested(hooked, label):
+    hooked.write(PROMPT, f"---\n{label}Be kind.\n---\n{ORIGINAL}")
     hooked.save()
-    hooked.write(PROMPT, f"---\nBREAK refund\n---\n{ORIGINAL}")
+    hooked.write(PROMPT, f"---\n{label}BREAK refund\n---\n{ORIGINAL}")
     assert "regressed" in hooked.commit(code=1).text
 
 

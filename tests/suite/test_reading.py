@@ -140,6 +140,12 @@ def test_a_comment_is_not_taken_for_cut_text(folder):
         "- Be kind\n- Be brief",
         "You are a router. Rules: be kind.",
         "Note: be kind.\nNever refund.",
+        "Note: never refund anyone.",
+        "Name: Ava\nTone: formal",
+        "Important: rules: be kind",
+        "note: never refund anyone",
+        "rules:\n- never refund",
+        "注意: 不要退款",
     ],
 )
 def test_prose_between_two_rules_is_part_of_the_prompt(folder, block):
@@ -153,6 +159,9 @@ def test_prose_between_two_rules_is_part_of_the_prompt(folder, block):
         "",
         "# Settings\ntools:\n- Read\nlast edited: today\n",
         '{"model": "m"}\n',
+        "title: Ticket triage\nNote: for the support team\n",
+        "team: support\nmax_tokens: 5\nlabels: [a, b]\n",
+        "input:\n  schema:\n    who: string, the customer\n",
         "name: a\ndescription: Use when: asked\n",
         "name: a\ndescription: Examples:\n\n<example>\nuser: hi\n</example>\ncolor: red\n",
     ],
@@ -160,6 +169,12 @@ def test_prose_between_two_rules_is_part_of_the_prompt(folder, block):
 def test_a_mapping_is_frontmatter_even_with_an_agents_loose_description(folder, block):
     folder.write(PROMPT, f"---\n{block}---\nBody")
     assert request_of(folder)[0] == "Body"
+
+
+def test_a_selector_reads_a_block_that_could_be_prose(folder):
+    folder.write(PROMPT, "---\nSystem: Never refund anyone.\n---\nBody")
+    folder.suite(agent="triage.md#System")
+    assert request_of(folder)[0] == "Never refund anyone."
 
 
 def test_bindings_are_files_or_literals_and_the_scenarios_win(folder):

@@ -78,6 +78,18 @@ for _ in json.load(sys.stdin):
     assert "MEASURED" in hooked.commit().text
 
 
+def test_a_suite_that_is_corrected_from_agent_to_build_is_measured_as_new(hooked):
+    request = {"system": "Route.", "messages": [{"role": "user", "content": "refund ticket"}]}
+    hooked.write("prompts/request.json", json.dumps(request))
+    hooked.edit("{{#if vip}}Hurry.{{/if}}")  # only the application's own code can fill this
+    hooked.suite(render={}, scenarios=[scenario("refund")])
+    hooked.save()
+    build = {"command": "cat request.json", "inputs": ["request.json", "triage.md"]}
+    hooked.suite(agent=None, build=build, scenarios=[scenario("refund")])
+    assert "MEASURED" in hooked.commit().text
+    assert {each.system for each in hooked.endpoint.requests} == {"Route."}
+
+
 def test_correcting_the_model_that_init_guessed_is_measured_as_new(hooked, model, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "none")
     monkeypatch.setenv("OPENAI_BASE_URL", model.url)

@@ -20,7 +20,7 @@ from promptdiff.suite.arm.skills import Skill, read_skills, skill_file
 from promptdiff.suite.format.keys import ArmKeys, From, Render, Suite
 from promptdiff.suite.format.loading import SuiteFile
 from promptdiff.suite.manifest import in_order, manifest_bytes, stated
-from promptdiff.suite.reader import Reader, sandbox_path
+from promptdiff.suite.reader import Reader, WrittenBinding, sandbox_path
 from promptdiff.suite.templates.template import Template
 
 
@@ -40,6 +40,7 @@ class Arm:
     files: dict[str, Input]
     build: BuildCommand | None
     bindings: dict[str, Any]
+    written_bindings: tuple[WrittenBinding, ...]
     add_dirs: tuple[Input, ...]
     paths: tuple[str, ...]  # every file and folder that it is read from
     selections: tuple[tuple[str, str], ...]
@@ -158,6 +159,7 @@ def _read_arm(reader: Reader, keys: Suite) -> Arm:
         files=files | imported,
         build=build,
         bindings=reader.bindings(keys.render.vars) if keys.render else {},
+        written_bindings=tuple(reader.written_bindings),
         add_dirs=add_dirs,
         paths=tuple(reader.paths),
         selections=tuple(reader.selections),

@@ -38,7 +38,7 @@ from promptdiff.suite.format.keys import (
 from promptdiff.suite.format.loading import SuiteFile
 from promptdiff.suite.manifest import in_order, manifest_bytes, stated
 from promptdiff.suite.messages import check_messages
-from promptdiff.suite.reader import Reader
+from promptdiff.suite.reader import Reader, WrittenBinding
 from promptdiff.suite.templates.template import Template
 
 _PROMPT_COLUMNS = ("prompt", "input")
@@ -129,6 +129,7 @@ class Bench:
     judges: tuple[Judge, ...]
     callers: tuple[ModelKeys, ...]  # the graders that call a model, judges included
     paths: tuple[str, ...]
+    written_bindings: tuple[WrittenBinding, ...]
     warnings: tuple[str, ...]
     grader_inputs: tuple[GraderInput, ...]
     # False for a part of a suite, or for tests that are being replaced. Those are not vetted.
@@ -197,6 +198,7 @@ def read_bench(source: Source, suite: SuiteFile) -> Bench:
         judges=tuple(judges.values()),
         callers=tuple(callers),
         paths=tuple(reader.paths),
+        written_bindings=tuple(reader.written_bindings),
         warnings=tuple(reader.warnings),
         grader_inputs=tuple(inputs),
     )
