@@ -96,7 +96,7 @@ def _blank_rows(bench: Bench) -> Iterator[Flaw]:
             yield Flaw(
                 f"In {keys.dataset}, every answer passes row{'s' * (len(names) > 1)} "
                 f"{', '.join(names[:_ROWS_SHOWN])}{more}, since the cells that the graders read "
-                "are blank. Fill them in, delete those rows, or add a check that holds for every row."
+                "are blank. Fill them in, delete those rows, or add a check for every row."
             )
 
 
