@@ -55,7 +55,9 @@ def _is_frontmatter(block: str) -> bool:
     try:
         value = parse_document(block, "", "yaml")
     except Refusal:
-        return False
+        # A bare value such as *.py is not valid YAML either.
+        lines = (line.partition(": ") for line in block.splitlines() if line.strip())
+        value = {key: each for key, _, each in lines} if keys and all(keys) else None
     return isinstance(value, dict) and (
         any(map(_USUAL_KEY.fullmatch, value))
         or all(_SETTING_KEY.fullmatch(key) and _is_setting(each) for key, each in value.items())
