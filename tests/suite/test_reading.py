@@ -22,7 +22,7 @@ def request_of(folder):
     [
         ("", "is empty"),
         (HEAD, "has no scenarios"),
-        (f"{HEAD}prompt: hi\n", "needs a `grader`"),
+        (f"{HEAD}scenarios: [{{prompt: hi, kind: target}}]\n", "needs a `grader`"),
         (f"agent: triage.md\nprompt: hi\n{GRADER}", "`model` is missing"),
         (f"{HEAD}model: n\n", 'line 3: the key "model" is given twice'),
         (f"{HEAD}prompt: Order #123 is late\n{GRADER}", "cuts the text short"),

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from promptdiff.contracts.checks import CommandCheck, SkillCheck, ToolCheck
+from promptdiff.contracts.checks import CommandCheck, JudgeCheck, SkillCheck, ToolCheck
 from promptdiff.contracts.reply import Usage
-from promptdiff.graders.judge import judge_instructions, read_verdict
+from promptdiff.graders.judging.questions import instructions
+from promptdiff.graders.judging.rulings import read_ruling
 from promptdiff.graders.protocol import GradingContext
 from promptdiff.graders.registry import grader_for
 from promptdiff.runners.claude.runner import ClaudeRunner
@@ -107,13 +108,14 @@ def test_a_text_run_sends_our_prompts_and_no_tools_and_prices_itself(claude):
 def test_a_judge_gets_slash_commands_and_file_mentions_as_plain_text(claude, tmp_path):
     write(tmp_path / "private.txt", "PRIVATE-CONTENT")
     prompt = f"/context @{tmp_path}/private.txt"
+    judge = JudgeCheck("Be kind.", "claude-p", "judge")
     reply = claude.run(
-        '{"verdict": "fail"}', system=judge_instructions("Be kind."), prompt=prompt, sandbox=None
+        '{"verdict": "fail"}', system=instructions(judge), prompt=prompt, sandbox=None
     )
 
     assert claude.requests[0].user.endswith(prompt)
     assert "PRIVATE-CONTENT" not in claude.sent
-    assert read_verdict(reply.output).verdict == "fail"
+    assert read_ruling(judge, reply.output).score == 0
 
 
 def test_a_written_file_is_graded_by_a_command_and_the_call_by_the_tool_grader(claude):

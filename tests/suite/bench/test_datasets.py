@@ -24,7 +24,7 @@ def scenarios_of(folder, name, content):
         ("c.csv", 'sep=;\nname; ticket ;want;\na;"x, ""y""\n{{z}}";1;\n'),
         ("c.csv", 'name, ticket, want\ra, "x, ""y""\r{{z}}", 1\r'),
         ("c.tsv", 'name\tticket\twant\na\t"x, ""y""\n{{z}}"\t1'),
-        ("c.jsonl", '{"name": "a", "ticket": "x, \\"y\\"\\n{{z}}", "want": 1}\r\n\r\n'),
+        ("c.jsonl", '{"name": "a", "ticket": "x, \\"y\\"\\n{{z}}", "want": "1"}\r\n\r\n'),
     ],
 )
 def test_a_file_as_it_is_really_saved_equals_a_clean_one(folder, name, content):

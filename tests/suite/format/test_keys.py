@@ -15,7 +15,7 @@ JUDGE = {"type": "judge", "rubric": "triage.md", "model": "judge", "runner": "op
 # Values for the keys whose type does not say what a valid one is.
 VALUES = {
     "groupBy": "a",
-    **dict.fromkeys(["agent", "template", "promptFile", "rubric"], "other.md"),
+    **dict.fromkeys(["agent", "template", "promptFile", "rubric", "fixtures"], "other.md"),
     **{key: ["other.md"] for key in ("skills", "baselineSkills", "proposedSkills", "proposed")},
     "baseline": ["other.md"],
     "extends": ["base.yaml"],
@@ -31,6 +31,7 @@ VALUES = {
     "messages": [{"role": "user", "content": "Hello"}],
     "dataset": "rows.csv",
     "gate": {"strict": True},
+    "judge": {"baseUrl": "http://localhost/v1", "runner": "openai"},
     "pricing": {},
     "kind": "target",
     "api": "responses",
@@ -89,6 +90,7 @@ def cases():
                 if name in ("prompt", "promptFile", "grader", "images")
                 else {}
             )
+            lone |= {"scenarios": [scenario("a", grader=JUDGE)]} if name == "judge" else {}
             changed = lone | NEEDS.get(name, {}) | {name: another_value(name, kind)}
             yield pytest.param(lone, changed, part, id=name)
     for name, kind, part in keys_of(ScenarioKeys, "bench"):
