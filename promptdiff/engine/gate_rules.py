@@ -92,6 +92,9 @@ class GateRules:
             _note_replays(result, conclusion.replays)
         if result.verdict != "fail" and (problem := self._why_nothing_was_tested()):
             result.verdict, result.errors, result.nothing_passed = "incomplete", [problem], True
+        if result.verdict != "fail" and (problem := _why_unjudged(result)):
+            result.verdict, result.production_got_worse = "incomplete", []
+            result.errors.append(problem)
 
     def _peek(self, case: int, series: Series, position: int) -> Observation | None:
         scored = self._table.get(case, series).scored.get(position)
@@ -168,6 +171,11 @@ class GateRules:
             return (
                 "Nothing is gated: every scenario is of kind compare. Make one a regression test."
             )
+        if cases[reached[0]].same_request and not all(case.same_request for case in cases):
+            return (
+                "The edit reaches only scenarios that gate nothing. Give one of those a grader, "
+                "or make it a regression test."
+            )
         failures = list(self._failures(reached))
         if not all(failures):
             return None
@@ -200,6 +208,21 @@ def _moved(rows: list[ScenarioResult], metric: str) -> tuple[list[str], list[str
     }
     names = sorted(moves, key=lambda name: -abs(moves[name]))
     return [n for n in names if exceeds(0, moves[n])], [n for n in names if exceeds(moves[n], 0)]
+
+
+def _why_unjudged(result: Result) -> str | None:
+    """A judge that gives no verdict fails both arms alike, and so hides any loss."""
+    for each in result.scenarios:
+        invalid, is_gated = (
+            each.proposed.judge_invalid,
+            each.kind != "compare" and not each.bypassed,
+        )
+        if is_gated and 2 * invalid > each.proposed.total_runs:
+            return (
+                f'The judge gave no verdict on most runs of "{each.name}". Mend its settings. If '
+                "they are right, have it asked again with --retest."
+            )
+    return None
 
 
 def _note_replays(result: Result, replays: int) -> None:

@@ -44,10 +44,14 @@ def grade_from(result: Any, who: str, secrets: Secrets) -> Grade:
     passed, score = fields.get("pass"), fields.get("score")
     is_score = isinstance(score, int | float) and 0 <= score <= 1
     is_sound = (is_score or score is None) and isinstance(passed, bool | None)
+    # A misspelt `pass` beside a high score would otherwise pass.
+    is_sound = is_sound and (passed is not None or fields.keys() <= {"pass", "score", "reason"})
     if not is_sound or (passed is None and score is None):
         raise GraderError(
             f"{who} gave {one_line(masked(repr(result), secrets))}. A "
             "result is true, false, a score from 0 to 1, or a mapping of pass, score and reason."
+            + " If its asserts are the whole check, end it with `return True`."
+            * (result is None)
         )
     reason = short_reason(masked(str(fields.get("reason") or ""), secrets))
     return Grade(

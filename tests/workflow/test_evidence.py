@@ -142,3 +142,14 @@ def test_an_edit_beside_a_retired_models_successor_is_compared_on_the_successor(
     project.edit(edit)
     assert "its text is run on the new model" in " ".join(project.commit(code=code).text.split())
     project.git("push")
+
+
+def test_an_edit_that_reaches_only_a_scenario_that_gates_nothing_gets_no_receipt(hooked):
+    basic = scenario("refund", render={"vars": {"tier": "basic"}})
+    gold = scenario("login", kind="compare", render={"vars": {"tier": "gold"}})
+    hooked.write(PROMPT, 'Route. {% if tier == "gold" %}Hurry.{% endif %}')
+    hooked.suite(render={"syntax": "jinja"}, scenarios=[basic, gold])
+    hooked.save()
+    hooked.write(PROMPT, hooked.read(PROMPT).replace("Hurry", "Dawdle"))
+    assert "reaches only scenarios that gate nothing" in hooked.commit(code=1).text
+    assert hooked.receipts() == []

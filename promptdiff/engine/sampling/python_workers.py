@@ -83,7 +83,8 @@ class PythonWorkers:
                     sandbox = Sandbox(folder, [], self._job, agent_writes=False)
                     await asyncio.to_thread(sandbox.add, mount, folder)
                 printed = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-                arguments = [str(theirs.fileno()), *check.function.rsplit("#", 1)]
+                checkout = _checkout(self._job.transport.suite_folder)
+                arguments = [str(theirs.fileno()), *check.function.rsplit("#", 1), checkout]
                 cleanup.enter_context(
                     running(
                         [python, str(script), *arguments],
@@ -96,6 +97,12 @@ class PythonWorkers:
         except OSError as error:
             raise GraderError(f"cannot start {python} for {check.function}: {error}") from None
         return _Worker(reader, writer, printed, cleanup)
+
+
+def _checkout(suite_folder: str | None) -> str:
+    """Empty outside git."""
+    folders = (Path(suite_folder), *Path(suite_folder).parents) if suite_folder else ()
+    return next((str(each.resolve()) for each in folders if (each / ".git").exists()), "")
 
 
 def project_python(suite_folder: str | None, environment: Mapping[str, str]) -> str:

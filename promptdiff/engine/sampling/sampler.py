@@ -277,7 +277,7 @@ class _Run:
             number,
             Sample,
             ask,
-            lambda stored: stored.question in ("", question),
+            lambda stored: stored.question in ("", question) and not stored.reply.rejected,
         )
         sampler.cached_judge_calls += judged.batch != sampler.batch
         self._judge_cost_usd += route.cost(judged.reply)

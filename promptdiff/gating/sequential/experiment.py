@@ -79,7 +79,10 @@ class Experiment:
         yield from self._round(self._first_round())
         whole = [each for each in self._datasets if not each.is_group]
         yield from self._round(draw for each in whole for draw in checks_for(samples, each.rows))
-        samples.stale_datasets = {each.name for each in whole if is_stale(samples, each.rows)}
+        for dataset in (each for each in whole if is_stale(samples, each.rows)):
+            samples.stale_datasets.add(dataset.name)
+            for row in filter(samples.old, dataset.rows):
+                samples.drop_cached_baseline(row)
         while (wanted := self._wanted()) and not self._is_decided():
             yield from self._round(wanted)
         # A group's bypass has the other rows judged anew. Do that now, to print one that works.

@@ -83,9 +83,6 @@ class NetChange:
     def steps(self) -> Steps:
         for size in batch_sizes(len(self._rows), full=self._design.full):
             yield from self._draw(self._rows[:size])
-            dataset = self._design.cases[self._rows[0]].dataset
-            if dataset in self._samples.stale_datasets and not self._fresh:
-                return (yield from self._start_afresh())
             if self._is_proven():
                 return (yield from self._fail_if_fresh())
             if self._is_cleared():
@@ -121,15 +118,18 @@ class NetChange:
         return NormalDist().inv_cdf(1 - FINAL_SHARE * self._terms.alpha)
 
     def _draw(self, rows: Sequence[int]) -> Generator[list[Draw], None, None]:
-        series = self._series
-        yield [Draw(row, each, self.depth) for row in rows for each in series]
+        series = None
+        while series != self._series:  # the first round may show that the cache is stale
+            series = self._series
+            yield [Draw(row, each, self.depth) for row in rows for each in series]
         self.means = {row: self._means(self._pairs(row)) for row in rows}
 
     @property
     def _series(self) -> tuple[Series, Series]:
         if self._fresh:
             return Series.PAIRED_BASELINE, Series.PAIRED_PROPOSED
-        return Series.BASELINE, Series.PROPOSED
+        is_stale = self._design.cases[self._rows[0]].dataset in self._samples.stale_datasets
+        return Series.FRESH_BASELINE if is_stale else Series.BASELINE, Series.PROPOSED
 
     def _pairs(self, row: int) -> list[Pair]:
         old, new = (self._samples.of(row, series)[: self.depth] for series in self._series)

@@ -44,6 +44,11 @@ def read(metric: str, cases: Sequence[Values]) -> Reading | None:
     return readers.get(metric, _mean_share)(measured) if measured else None
 
 
+def error_seen(reached: list[Values], total: float) -> float:
+    """The standard error of a change in the mean over cases that weigh `total`."""
+    return math.sqrt(sum(case.weight**2 * _pooled_variance(case) for case in reached)) / total
+
+
 def _mean_share(cases: list[Values]) -> Reading:
     total, after = sum(case.weight for case in cases), _weighted_mean(cases, "new")
     compared = [case for case in cases if case.old]
@@ -51,11 +56,10 @@ def _mean_share(cases: list[Values]) -> Reading:
         return Reading(None, after, None)
     change = sum(case.weight * (case.new.mean - case.old.mean) for case in compared) / total
     reached = [case for case in compared if not case.shared]
-    variance = sum(case.weight**2 * _pooled_variance(case) for case in reached) / total**2
     # Samples that all agree still leave room for a few that would not have.
     samples = sum(len(case.new) for case in reached)
     least = Z_95 * sum(case.weight for case in reached) / total / max(samples, 1)
-    return Reading(after - change, after, around(change, max(math.sqrt(variance), least), 1))
+    return Reading(after - change, after, around(change, max(error_seen(reached, total), least), 1))
 
 
 def _mean_amount(cases: list[Values]) -> Reading:

@@ -7,7 +7,7 @@ from promptdiff.gating.evidence import TASK_SUCCESS, Design
 from promptdiff.gating.policy import Tolerance
 from promptdiff.gating.sequential.effort import USUAL_RUNS, most_pairs
 from promptdiff.gating.sequential.metric_test import MetricTest
-from promptdiff.gating.sequential.readings import Reading, Values, read
+from promptdiff.gating.sequential.readings import Reading, Values, error_seen, read
 from promptdiff.gating.sequential.samples import Pair, Samples
 from promptdiff.gating.sequential.scenarios import FAILED_BEFORE, Scenarios
 from promptdiff.gating.statistics.intervals import Z_95
@@ -42,6 +42,9 @@ class ShareTest(MetricTest):
         if not (reading and reading.interval):
             return False
         error = (reading.interval.high - reading.interval.low) / 2 / Z_95
+        if any(self.rule.metric in self.design.cases[case].named_scores for case in self._gated):
+            # The interval leaves room for an unseen fall from 1 to 0, and so hides a small drop.
+            error = error_seen([each for each in cases if not each.shared], len(cases))
         loss = (reading.before or 0) - reading.after
         collapsed = any(each.old.mean - each.new.mean > SCORE_COLLAPSE for each in cases)
         return (collapsed or loss > SCORE_Z * error) and self.is_past(left_out, self.rule.noise)

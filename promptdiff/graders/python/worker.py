@@ -1,4 +1,4 @@
-"""The worker: `python worker.py DESCRIPTOR FILE NAME`, in the folder that holds the inputs.
+"""The worker: `python worker.py DESCRIPTOR FILE NAME CHECKOUT`, in the folder of the inputs.
 
 It runs in the project's Python, which may be older and may lack promptdiff, so it uses only the
 standard library. It sends a line of JSON once the function is loaded, and then answers each
@@ -23,11 +23,11 @@ LONGEST_MESSAGE = 20_000
 
 
 def main() -> None:
-    descriptor, file, name = sys.argv[1:]
+    descriptor, file, name, checkout = sys.argv[1:]
     os.set_inheritable(int(descriptor), False)
     connection = socket.socket(fileno=int(descriptor))
     connection.setblocking(True)
-    top = os.getcwd()
+    top, seen = os.getcwd(), set(sys.modules)
     try:
         function = load(top, file, name)
     except BaseException as error:
@@ -37,6 +37,8 @@ def main() -> None:
     for line in connection.makefile("rb"):
         try:
             answer = json.dumps(call(function, json.loads(line), top), default=plain)
+            refuse_imports_from(checkout, top, sys.modules.keys() - seen)
+            seen.update(sys.modules)
         except BaseException as error:
             answer = json.dumps({"fault": explain(error, top)})
         connection.sendall(answer.encode() + b"\n")
@@ -66,6 +68,16 @@ def call(function: Any, sample: dict[str, Any], top: str) -> dict[str, Any]:
         frame = own_frame(error, top)
         return {"failure": str(error) or (frame and frame.line) or "an assert failed"}
     return {"result": True if result is None and only_asserts(function) else result}
+
+
+def refuse_imports_from(checkout: str, top: str, modules: set[str]) -> None:
+    """An editable install finds the project's files, and no receipt would cover edits to them."""
+    for name in sorted(modules) if checkout else ():
+        file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+        path = os.path.realpath(os.path.join(top, str(file)))
+        is_installed = "site-packages" in path or path.startswith(os.path.dirname(os.__file__))
+        if path.startswith(checkout + os.sep) and not (is_installed or path.startswith(top)):
+            raise ImportError(f"{os.path.relpath(path, checkout)} was imported from the checkout")
 
 
 def only_asserts(function: Any) -> bool:

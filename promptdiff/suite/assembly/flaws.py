@@ -140,6 +140,12 @@ def _idle_checks(
     # A server may have functions of its own, which a suite that lists none could mean.
     if all_known and functions:
         yield from _unknown("toolResults", list(request.tool_results), functions, "function")
+    reads_passes = scenario.keys.kind == "target" or scenario.keys.min_pass_rate
+    if reads_passes and scenario.checks and all(check.only_scores for check in scenario.checks):
+        yield Flaw(
+            "`kind: target` and `minPassRate` read passes, and its graders fail no answer. "
+            "Take that key out, or add a grader that can fail."
+        )
     for check in scenario.checks:
         if check.only_scores and not check.scores:
             yield Flaw("With `minScore: 0`, every answer passes. Raise it, or name a `metric`.")

@@ -9,7 +9,7 @@ from promptdiff.engine.sampling.python_workers import project_python
 from tests.support.endpoint import Answer
 from tests.support.judges import write_rows
 from tests.support.measuring import measure, only_arm
-from tests.support.project import scenario
+from tests.support.project import SUITE, scenario
 
 GRADER = {"type": "python", "function": "checks.py#check"}
 
@@ -158,3 +158,35 @@ def test_a_key_in_what_it_says_is_masked(folder, monkeypatch, ending):
     define(folder, ending, "import os\nKEY = os.environ['OPENAI_API_KEY']")
     result = repr(run(folder))
     assert "checks.py#check" in result and "0123456789abcdef" not in result
+
+
+def test_a_misspelt_pass_beside_a_score_is_the_functions_fault(folder):
+    define(folder, 'return {"passed": False, "score": 0.9}')
+    folder.suite(scenarios=[scenario("a", grader=GRADER)])
+    assert "A result is" in folder.promptdiff("measure", "--scenario", SUITE, code=3).text
+
+
+def test_a_module_of_the_checkout_must_be_an_input(hooked):
+    hooked.write("app/rules.py", "WORD = 'right'")
+    editable = f"import sys\nsys.path.append({str(hooked.path)!r})\nfrom app.rules import WORD"
+    define(hooked, 'return WORD in sample["output"]', editable)
+    hooked.suite(scenarios=[scenario("refund", grader=GRADER)])
+    hooked.save()
+    hooked.edit("Be kind.")
+    assert "app/rules.py was imported from the checkout" in hooked.commit(code=1).text
+    hooked.git("reset", "-q", "--hard")
+    hooked.suite(scenarios=[scenario("refund", grader=GRADER | {"inputs": ["/app"]})])
+    hooked.commit()
+    hooked.edit("Be kind.")
+    hooked.commit()
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_a_steady_drop_in_the_score_of_named_scenarios_is_blocked(hooked, model, size):
+    model.script = lambda request: "0.8" if "kind" in request.system else "1"
+    define(hooked, 'return float(sample["output"])')
+    grader = GRADER | {"metric": "quality"}
+    hooked.suite(scenarios=[scenario(f"s{number}", grader=grader) for number in range(size)])
+    hooked.save()
+    hooked.edit("Be kind.")
+    assert "--bypass quality" in hooked.commit(code=1).text
