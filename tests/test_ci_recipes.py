@@ -44,7 +44,7 @@ def test_the_action_catches_two_passing_pull_requests_that_fail_together(project
     assert project.id_of("HEAD^")[:12] in action(merged, 1, **pull)
     assert "No receipt" in action("main", 1, BEFORE_PUSH=before)
     assert "regressed" in action("main", 1, BEFORE_PUSH=before, MODE="evaluate")
-    assert "measured" in action("main", 0, BEFORE_PUSH="0" * 40, MODE="evaluate").lower()
+    assert "measured" in action("first", 0, BEFORE_PUSH="0" * 40, MODE="evaluate").lower()
 
 
 @pytest.mark.slow

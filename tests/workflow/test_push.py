@@ -137,7 +137,7 @@ def failed_then_harmless(project):
 
 def small_cost_rises(project):
     project.suite(pricing=PRICED)
-    for tokens in (9, 13, 17):
+    for tokens in (7, 9, 11):
         project.write(PROMPT, f"TOKENS {tokens}")
         project.commit()
 
