@@ -57,6 +57,9 @@ class Race:
             if new_daemon:
                 self.scratch.run("promptdiff", "daemon", "stop")
             self.scratch.run("promptdiff", "cache", "clear")
+            # A new baseline too, or one's luck on the first rows would be in every trial.
+            self.scratch.write("prompts/race.md", f"Edit {next(_edits)}.")
+            self.scratch.commit()
             self.scratch.write("prompts/race.md", f"Edit {next(_edits)}.")
             if new_daemon:
                 self.scratch.run("promptdiff", "daemon", "start")

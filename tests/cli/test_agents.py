@@ -101,11 +101,9 @@ def test_each_run_gets_its_own_revisions_files_with_modes_and_links(project, cla
 def test_a_demand_that_one_arm_cannot_meet_is_refused_before_any_call(project, claude):
     stand_in = claude("right")
     project.suite(**ONE_RUN, scenarios=[scenario("a", tools="Read")])
-    project.edit("Be kind.")
-    assert (
-        "the baseline arm's runner, openai, does not support `tools`"
-        in project.promptdiff(code=2).text
-    )
+    project.save()
+    project.suite(scenarios=[scenario("a", tools="Read")])
+    assert "runner, openai, does not support `tools`" in project.promptdiff(code=2).text
     assert (stand_in.runs, project.calls()) == ([], 0)
 
 

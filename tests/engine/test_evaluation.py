@@ -73,7 +73,7 @@ def test_a_rerun_calls_only_what_errored(folder, model):
     )
     assert "too long" in result.errors[0]
     model.script = obedient
-    assert (evaluate(folder).calls, folder.calls()) == (10, 40)
+    assert (evaluate(folder).calls, folder.calls()) == (10, 20 + 3 * 10 + 10)
 
 
 @pytest.mark.parametrize("retries", [0, 2])
@@ -137,7 +137,7 @@ def test_it_backs_off_after_a_429_and_recovers(folder, model):
 )
 def test_an_error_that_will_hit_every_call_stops_the_job(folder, model, answer):
     model.script = lambda request: answer
-    assert evaluate(folder, runs=200).verdict == "incomplete"
+    assert evaluate(folder, runs=200, retries=0).verdict == "incomplete"
     assert folder.calls() < 40
 
 
@@ -267,13 +267,13 @@ def test_a_key_is_needed_only_when_a_call_is(folder):
 
 def test_twenty_failed_calls_in_a_row_stop_the_job(folder, model):
     model.script = lambda request: Answer(status=400)
-    result = evaluate(folder, runs=50, concurrency=1)
+    result = evaluate(folder, runs=50, concurrency=1, retries=0)
     assert (result.errors[0], folder.calls()) == ("Stopped after 20 calls in a row had failed.", 20)
 
 
 def test_an_answered_call_starts_the_count_of_failures_again(folder, model):
     answers = itertools.cycle([*[Answer(status=400)] * 19, "right"])
     model.script = lambda request: next(answers)
-    result = evaluate(folder, scenarios=ONE, runs=30, concurrency=1)
+    result = evaluate(folder, scenarios=ONE, runs=30, concurrency=1, retries=0)
     assert not any("in a row" in error for error in result.errors)
     assert folder.calls() > 20

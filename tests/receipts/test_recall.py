@@ -27,7 +27,7 @@ def test_a_model_that_changed_behind_its_name_is_reported_and_blocks_nothing(hoo
     hooked.edit("Be quick.")
     text = hooked.commit().text
     assert (
-        "Production got worse: the old prompt used to pass 100% of refund, and now passes 0%"
+        "Production got worse: on refund, the old prompt used to pass 100%, and now passes 0%"
         in text
     )
     assert hooked.receipts()[-1]["productionGotWorse"][0]["names"] == ["refund"]

@@ -70,7 +70,8 @@ def test_a_report_opens_whole_with_its_outputs(old_project, old_cache):
     assert_kept(stored, old_project.promptdiff("show", "HEAD", "--json").json)
 
 
-def test_samples_grades_and_the_calibration_record_are_still_used(old_project, old_cache):
+def test_samples_grades_and_the_calibration_record_are_still_used(old_project, old_cache, model):
+    model.script = lambda request: '{"verdict": "fail"}'
     old_project.git("update-ref", "-d", "refs/notes/promptdiff")
     suites = [f"{name}.promptdiff.yaml" for name in ("chat", "orders", "rows")]
     report = old_project.report("HEAD~", "HEAD", "--", *suites)

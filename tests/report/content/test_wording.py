@@ -70,7 +70,7 @@ CUT = Output(text="", passed=False, runs=[1, 2], truncated="max_tokens")
         (
             result(production_got_worse=[ProductionLoss(names=("a",), was=1, now=0.4)]),
             wording.PRODUCTION_GOT_WORSE,
-            "the old prompt used to pass 100% of a, and now passes 40%. "
+            "on a, the old prompt used to pass 100%, and now passes 40%. "
             "This edit is not the cause: the model or its provider has probably changed.",
         ),
         (
