@@ -213,11 +213,8 @@ def _moved(rows: list[ScenarioResult], metric: str) -> tuple[list[str], list[str
 def _why_unjudged(result: Result) -> str | None:
     """A judge that gives no verdict fails both arms alike, and so hides any loss."""
     for each in result.scenarios:
-        invalid, is_gated = (
-            each.proposed.judge_invalid,
-            each.kind != "compare" and not each.bypassed,
-        )
-        if is_gated and 2 * invalid > each.proposed.total_runs:
+        is_gated = each.kind != "compare" and not each.bypassed
+        if is_gated and 2 * each.proposed.judge_invalid > each.proposed.total_runs:
             return (
                 f'The judge gave no verdict on most runs of "{each.name}". Mend its settings. If '
                 "they are right, have it asked again with --retest."

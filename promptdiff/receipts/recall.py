@@ -53,13 +53,13 @@ def _regressions(receipt: Receipt) -> Iterator[str]:
 
 def _histories(receipt: Receipt, change: Change, edits_back: int) -> dict[str, History]:
     by_content = {each.content: each for each in receipt.scenarios if each.content}
+    same_bench = receipt.bench_digest == change.tests.bench_digest
     # A record with no hash is of the same scenario only if the whole bench is the same.
-    same_bench = receipt.bench_digest == change.tests.bench_digest and not by_content
-    by_name = {each.name: each for each in receipt.scenarios if same_bench}
+    by_name = {each.name: each for each in receipt.scenarios if same_bench and not by_content}
     named = (each for each in change.bench.scenarios if each.dataset is None)
     records = {each.name: by_content.get(each.content) or by_name.get(each.name) for each in named}
     histories = {name: _history(record, edits_back) for name, record in records.items() if record}
-    if receipt.bench_digest == change.tests.bench_digest and not edits_back:
+    if same_bench and not edits_back:
         for each in receipt.scenarios:
             if each.dataset and not each.dataset.group_of and each.proposed.total_runs:
                 rows = each.dataset.rows_drawn

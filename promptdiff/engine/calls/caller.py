@@ -98,7 +98,7 @@ class Caller:
             attempts += 1
             try:
                 reply = await self._attempt(route, call)
-                return msgspec.structs.replace(reply, rejected=refusal or reply.rejected)
+                return msgspec.structs.replace(reply, rejected=refusal) if refusal else reply
             except RunnerError as error:
                 # A request that is refused only at times was refused for what the model wrote.
                 # To count the try that is answered would let an edit that often breaks pass.

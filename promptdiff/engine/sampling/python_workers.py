@@ -83,7 +83,7 @@ class PythonWorkers:
                     sandbox = Sandbox(folder, [], self._job, agent_writes=False)
                     await asyncio.to_thread(sandbox.add, mount, folder)
                 printed = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-                checkout = _checkout(self._job.transport.suite_folder)
+                _, checkout = _up_to_top(self._job.transport.suite_folder)
                 arguments = [str(theirs.fileno()), *check.function.rsplit("#", 1), checkout]
                 cleanup.enter_context(
                     running(
@@ -99,19 +99,19 @@ class PythonWorkers:
         return _Worker(reader, writer, printed, cleanup)
 
 
-def _checkout(suite_folder: str | None) -> str:
-    """Empty outside git."""
-    folders = (Path(suite_folder), *Path(suite_folder).parents) if suite_folder else ()
-    return next((str(each.resolve()) for each in folders if (each / ".git").exists()), "")
+def _up_to_top(suite_folder: str | None) -> tuple[list[Path], str]:
+    """The folders from the suite's up to the repository's top, and that top ("" outside git)."""
+    folders = [Path(suite_folder), *Path(suite_folder).parents] if suite_folder else []
+    for depth, folder in enumerate(folders, 1):
+        if (folder / ".git").exists():
+            return folders[:depth], str(folder.resolve())
+    return folders, ""
 
 
 def project_python(suite_folder: str | None, environment: Mapping[str, str]) -> str:
     """The project's own, else the one on PATH, where an active environment puts its own."""
-    places = []
-    for folder in (Path(suite_folder), *Path(suite_folder).parents) if suite_folder else ():
-        places += [folder / ".venv", folder / "venv"]
-        if (folder / ".git").exists():
-            break
+    folders, _ = _up_to_top(suite_folder)
+    places = [folder / name for folder in folders for name in (".venv", "venv")]
     found = [str(python) for place in places if (python := place / "bin/python").is_file()]
     path = environment.get("PATH", os.defpath).split(os.pathsep)
     # The pre-commit framework activates the hook's environment, which holds only promptdiff.
