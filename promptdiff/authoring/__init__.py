@@ -1,0 +1,1 @@
+"""Writing and probing suites: init, import, suggest, coverage, blame."""
