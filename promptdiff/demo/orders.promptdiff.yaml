@@ -3,7 +3,7 @@ name: orders
 agent: orders.md
 runner: local
 model: HuggingFaceTB/SmolLM2-360M-Instruct
-requestParams: {temperature: 0.5, max_tokens: 16}
+requestParams: {temperature: 0, max_tokens: 16}
 runs: 6
 
 gate:

@@ -47,10 +47,9 @@ def test_earlier_turns_reach_the_model(model):
 
 def test_samples_differ_unless_they_share_a_seed(model):
     def stories(*seeds):
-        calls = [
-            call_of("Tell a story.", model=model, params={"max_tokens": 20, "seed": seed})
-            for seed in seeds
-        ]
+        # So hot that no token is likely, and two stories cannot be equal by chance.
+        params = {"max_tokens": 20, "temperature": 5}
+        calls = [call_of("Tell a story.", model=model, params=params | {"seed": s}) for s in seeds]
         return {reply.output for reply in ask_together("local", calls)}
 
     assert len(stories(None, None, None)) > 1
@@ -58,17 +57,19 @@ def test_samples_differ_unless_they_share_a_seed(model):
 
 
 @pytest.mark.parametrize(
-    ("prompt", "least", "most"), [("vague", 0, 0.2), ("improved", 0.8, 1), ("shortened", 0, 0.3)]
+    ("prompt", "least", "most"), [("vague", 0, 0.25), ("improved", 0.75, 1), ("shortened", 0, 0.25)]
 )
 def test_the_demos_prompts_pass_as_often_as_its_story_needs(prompt, least, most):
+    """They pass none, all and none. The bounds allow for one ticket that a CPU rounds otherwise."""
     suite = yaml.safe_load((DEMO / "orders.promptdiff.yaml").read_text())
+    assert suite["requestParams"]["temperature"] == 0
     prepare(suite["model"])
     settings = {
         "model": suite["model"],
         "system": (DEMO / f"{prompt}.md").read_text().strip(),
         "params": suite["requestParams"],
     }
-    scenarios = suite["scenarios"] * suite["runs"]
+    scenarios = suite["scenarios"]
     replies = ask_together("local", [call_of(each["prompt"], **settings) for each in scenarios])
 
     def passes(scenario, reply):
