@@ -16,7 +16,7 @@ from promptdiff.cli.report_flags import EXIT_CODES, Destination, add_report_flag
 from promptdiff.cli.terminal import tell
 from promptdiff.contracts.job import Job
 from promptdiff.contracts.result import Override, Result, report_of
-from promptdiff.errors import Refusal
+from promptdiff.errors import Refusal, in_suite
 from promptdiff.files.disk import DiskSource
 from promptdiff.harness.receipt_files import receipt_files, waiver_files
 from promptdiff.harness.run_files import with_run_files
@@ -135,6 +135,8 @@ class SuiteCommand:
 
     def bench(self) -> Bench:
         bench = read_bench(self.source, self.suite)
+        with in_suite(self.suite.path):
+            bench.refuse_if_empty()
         check_only(self._only, [bench])
         return only(bench, self._only) if self._only else bench
 

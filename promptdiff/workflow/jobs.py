@@ -36,6 +36,8 @@ def job_for(
     sides: Sides, ledger: Ledger, change: Change, bench: Bench, suites: int
 ) -> Job | Result:
     """`bench` is the change's, or a part of it. `suites` counts those that the commit changes."""
+    with in_suite(change.suite.path):
+        bench.refuse_if_empty()
     refuse_lost_files(change)
     histories, failed_before, first = recall(ledger, change)
     if first:
@@ -70,7 +72,12 @@ def validated(change: Change, *, trusted: bool) -> Result:
 
     refuse_lost_files(change)
     result = unevaluated(change, "The prompt did not change, so no call or receipt is needed.")
-    if trusted or change.suite.arm.build is None:
+    if not change.bench.scenarios:
+        result.warnings = [
+            "The suite has no scenarios, so an edit to its prompt will be refused. Add some with "
+            "`git promptdiff import FILE` or `git promptdiff suggest`."
+        ]
+    elif trusted or change.suite.arm.build is None:
         job = _job(change, change.bench, None)
         validate(job)
         result.warnings = list(job.warnings)
@@ -145,7 +152,8 @@ def _was_already_broken(change: Change) -> bool:
     """On its own tests. Otherwise a new scenario that it cannot build would be a way past it."""
     earlier, baseline = change.earlier, change.baseline
     assert baseline
-    tests = earlier if earlier and change.earlier_bench else change.suite
+    had_tests = change.earlier_bench and change.earlier_bench.scenarios
+    tests = earlier if earlier and had_tests else change.suite
     try:
         _assembled(tests, dataclasses.replace(tests.bench, as_written=False), None, baseline)
     except Refusal:

@@ -21,7 +21,6 @@ def request_of(folder):
     ("text", "message"),
     [
         ("", "is empty"),
-        (HEAD, "has no scenarios"),
         (f"{HEAD}scenarios: [{{prompt: hi, kind: target}}]\n", "needs a `grader`"),
         (f"agent: triage.md\nprompt: hi\n{GRADER}", "`model` is missing"),
         (f"{HEAD}model: n\n", 'line 3: the key "model" is given twice'),

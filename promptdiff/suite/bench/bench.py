@@ -42,6 +42,10 @@ from promptdiff.suite.reader import Reader, WrittenBinding
 from promptdiff.suite.templates.template import Template
 
 _PROMPT_COLUMNS = ("prompt", "input")
+WAYS_TO_SCENARIOS = (
+    "  From logs or tests that you have:  git promptdiff import FILE\n"
+    "  Drafted by a model, and verified:  git promptdiff suggest"
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -135,6 +139,14 @@ class Bench:
     # False for a part of a suite, or for tests that are being replaced. Those are not vetted.
     as_written: bool = True
 
+    def refuse_if_empty(self) -> None:
+        """A suite with no scenarios can be read, so that they can be added. It cannot be run."""
+        if not self.scenarios:
+            raise Refusal(
+                "has no scenarios, so nothing tests the prompt. Write some under `scenarios`, or "
+                f"get them:\n{WAYS_TO_SCENARIOS}"
+            )
+
     def by_key(self) -> dict[str, BenchScenario]:
         """A top-level scenario has the key "", so that renaming the suite changes no digest."""
         return {"" if self.named_by_suite else each.name: each for each in self.scenarios}
@@ -226,7 +238,7 @@ def _scenario_keys(suite: SuiteFile) -> list[ScenarioKeys]:
             for each in keys.scenarios
         ]
     if keys.prompt is None and not keys.prompt_file:
-        raise Refusal("has no scenarios. List some under `scenarios`.")
+        return []
     only = ScenarioKeys(
         name=suite.name,
         prompt=keys.prompt,
