@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from promptdiff.changes.bench_changes import weakenings
+from promptdiff.changes.lapses import before_lapses, is_in_lapse
 from promptdiff.changes.matching import matched
 from promptdiff.changes.sides import Side, Sides, between, side_at
 from promptdiff.changes.tracked_suites import TrackedSuite
@@ -12,11 +12,8 @@ from promptdiff.git.repository import EMPTY_TREE
 from promptdiff.receipts.history import Step, steps_of
 from promptdiff.receipts.ledger import Ledger
 from promptdiff.receipts.receipt import Receipt
-from promptdiff.suite.bench.bench import Bench
 from promptdiff.workflow.fetching import fetch_receipts
 from promptdiff.workflow.production import Remote
-
-MOST_EDITS_BACK = 20  # to a suite's tests, in search of ones that lapsed
 
 
 def unproven_sides(
@@ -33,7 +30,7 @@ def unproven_sides(
     ).suites
     starts = [(base, suite.path) for suite in side_at(objects, base).suites.all]
     for suite in tip.all:
-        for commit in _before_lapses(objects, suite, base):
+        for commit in before_lapses(objects, suite, base):
             starts.append((commit, suite.path))
             yield between(side_at(objects, commit), released)._replace(only_suites=[suite.path])
     fetched = False
@@ -52,30 +49,6 @@ def unproven_sides(
         if not history.is_fit(change.suite.arm_digest):
             sides = between(side_at(objects, history.last_fit_commit()), released)
             yield sides._replace(only_suites=[path])
-
-
-def _before_lapses(objects: Objects, suite: TrackedSuite, base: str) -> Iterator[str]:
-    """The last commits with tests that `base` lacks and production has again. They still count."""
-
-    def bench_at(commit: str | None) -> Bench | None:
-        suites = side_at(objects, commit).suites
-        there = suite.path in suites.paths and not suites.at(suite.path).fault(bench=True)
-        return suites.at(suite.path).bench if there else None
-
-    def is_lacking(bench: Bench) -> bool:
-        return all(weakenings(bench, each) for each in counted)
-
-    counted, repository = list(filter(None, [bench_at(base)])), objects.repository
-    if suite.fault(bench=True) or not is_lacking(suite.bench):
-        return
-    walk = ("rev-list", "--full-history", f"-{MOST_EDITS_BACK}", base, "--")
-    paths = (suite.path, *suite.file.extended, *filter(None, suite.bench.paths))
-    for commit in repository.text("--literal-pathspecs", *walk, *paths).split():
-        for parent in repository.text("rev-parse", f"{commit}^@").split():
-            earlier = bench_at(parent)
-            if earlier and is_lacking(earlier) and not weakenings(earlier, suite.bench):
-                counted.append(earlier)
-                yield parent
 
 
 class _History:
@@ -109,19 +82,14 @@ class _History:
         return None
 
     def _is_lapsed(self, receipt: Receipt) -> bool:
-        return (receipt.proposed_digest, receipt.bench_digest) in self._lapses
+        commit = self._commits.get((receipt.proposed_digest, receipt.bench_digest))
+        return commit is not None and is_in_lapse(self._objects, self._suite, commit)
 
     @cached_property
-    def _lapses(self) -> set[tuple[str, str]]:
-        """The arms and benches of commits that lacked tests which the suite has again."""
-        restored, found = list[Bench](), set()
-        for change in (change for step in reversed(self._steps) for change in step.changes):
-            earlier = change.earlier_bench
-            if earlier and change.bench_changes and not weakenings(earlier, self._suite.bench):
-                restored.append(earlier)
-            if any(weakenings(each, change.bench) for each in restored):
-                found.add((change.suite.arm_digest, change.suite.bench_digest))
-        return found
+    def _commits(self) -> dict[tuple[str, str], str]:
+        """The latest commit with each arm and bench."""
+        suites = ((step.changes[0].suite, step.commit) for step in reversed(self._steps))
+        return {(suite.arm_digest, suite.bench_digest): commit for suite, commit in suites}
 
     @cached_property
     def _steps(self) -> list[Step]:

@@ -1,0 +1,75 @@
+"""Receipts are written straight into the ledger here, so that no model or hook is needed."""
+
+import pytest
+
+from tests.support.project import PROMPT, SUITE, scenario
+from tests.support.shipments import Shipments
+
+
+@pytest.fixture
+def history(project):
+    return Shipments(project)
+
+
+def test_each_arm_is_listed_with_how_it_shipped(history):
+    history.ship("passed")
+    history.ship("excused", "bypass")
+    history.ship("untested", "waived")
+    history.ship("failed", "fail")
+    history.ship("sneaked", None)
+    history.ship("passed", None)
+    assert history.held() == [
+        ("passed", "rollback"),
+        ("sneaked", None),
+        ("failed", None),
+        ("untested", "waiver"),
+        ("excused", "bypass"),
+        ("passed", "pass"),
+        ("original", "original"),
+    ]
+
+
+def test_an_arm_that_was_only_inside_a_push_is_left_out(history):
+    history.commit("draft", "pass")
+    history.commit("final", "pass")
+    history.push("pass")
+    assert history.held() == [("final", "pass"), ("original", "original")]
+
+
+def test_passes_against_a_broken_arm_prove_nothing_if_the_push_undid_them_all(history):
+    history.commit("broken", None)
+    history.commit("no worse", "pass")
+    history.commit("original", None)
+    history.push(None)
+    assert dict(history.held())["no worse"] is None
+
+
+def test_a_pass_while_the_tests_had_lapsed_proves_nothing(history, project):
+    project.suite(scenarios=[scenario("login")])
+    project.save()
+    history.commit("broken", "pass")
+    project.suite()
+    history.commit("original", None)
+    history.push(None)
+    assert dict(history.held())["broken"] is None
+
+
+def test_history_is_followed_through_a_move(history, project):
+    history.ship("first")
+    project.git("mv", "prompts", "moved")
+    history.folder = "moved"
+    project.save()
+    history.ship("second")
+    assert [text for text, _ in history.held()] == ["second", "first", "original"]
+
+
+def test_the_prompt_from_before_the_suite_is_the_original(project):
+    project.git("rm", "-q", SUITE)
+    project.write(PROMPT, "ancient")
+    project.commit("--amend")
+    project.write(PROMPT, "adopted")
+    project.save()
+    history = Shipments(project)
+    project.suite()
+    history.ship("edited")
+    assert history.held() == [("edited", "pass"), ("adopted", "original")]

@@ -1,0 +1,59 @@
+"""Builds a production history with made-up verdicts, in the test's own process."""
+
+from promptdiff.changes.matching import matched
+from promptdiff.changes.sides import side_at
+from promptdiff.contracts.result import Override, Result
+from promptdiff.git.objects import Objects
+from promptdiff.git.repository import Repository
+from promptdiff.receipts.held_arms import held_arms
+from promptdiff.receipts.ledger import Finding, Ledger
+from tests.support.project import ORIGINAL
+
+EXCUSE = Override(by="Test User", reason="agreed")
+
+
+class Shipments:
+    """A prompt is known by its whole text. The verdict None leaves no receipt."""
+
+    def __init__(self, project):
+        self.project, self.folder = project, "prompts"
+        self.objects = Objects(Repository(str(project.path)))
+        self.push(None)
+
+    def commit(self, text, verdict):
+        before = self.project.id_of("HEAD")
+        self.project.write(f"{self.folder}/triage.md", ORIGINAL if text == "original" else text)
+        self.project.save()
+        self.evaluate(before, verdict)
+
+    def push(self, verdict):
+        if verdict:
+            self.evaluate(self.production, verdict)
+        self.production = self.project.id_of("HEAD")
+        self.project.git("update-ref", "refs/remotes/origin/main", self.production)
+
+    def ship(self, text, verdict="pass"):
+        self.commit(text, verdict)
+        self.push(None)
+
+    def evaluate(self, baseline, verdict):
+        if verdict is None:
+            return
+        result = Result(
+            name="triage",
+            verdict="pass" if verdict == "bypass" else verdict,
+            bypass=EXCUSE if verdict == "bypass" else None,
+            waiver=EXCUSE if verdict == "waived" else None,
+        )
+        suites, suite = self._head()
+        change = matched(side_at(self.objects, baseline).suites, suites, suite)
+        Ledger(self.objects).record([Finding(change, result, [], 1)])
+
+    def held(self):
+        arms = held_arms(self.objects, Ledger(self.objects), self._head()[1], self.production)
+        texts = ((each.arm.agent.text, each.shipped) for each in arms)
+        return [("original" if text.startswith("Route") else text, how) for text, how in texts]
+
+    def _head(self):
+        suites = side_at(self.objects, self.project.id_of("HEAD")).suites
+        return suites, suites.at(f"{self.folder}/triage.promptdiff.yaml")
