@@ -139,7 +139,7 @@ def matched(
     old: Suites, new: Suites, suite: TrackedSuite, overlay: Overlay | None = None
 ) -> Change:
     overlay = overlay or Overlay(old.source, new.source)
-    in_place = suite.path in old.paths
+    in_place = old.has(suite.path)
     earlier = old.at(suite.path) if in_place else _renamed_from(suite, _gone(old, new), overlay)
     if earlier and not earlier.fault():
         return Change(suite, earlier, earlier.arm, overlay)
@@ -159,6 +159,11 @@ def selects(path: str, suite: TrackedSuite) -> bool:
 
 
 def _gone(old: Suites, new: Suites) -> list[TrackedSuite]:
+    # Only a file that changed can have ceased to be a suite, so the others are often not read.
+    changed = (path for path in old.paths if old.source.stamp(path) != new.source.stamp(path))
+    with suppress(Refusal):
+        if all(new.has(path) and new.at(path).file.has_scenarios for path in changed):
+            return []
     missing = set(old.paths) - {suite.path for suite in new.all}
     return [suite for suite in old.all if suite.path in missing] if missing else []
 

@@ -10,7 +10,7 @@ from promptdiff.errors import Refusal
 from promptdiff.files.source import Source
 from promptdiff.git.objects import digest
 from promptdiff.git.overlay import Overlay
-from promptdiff.git.tree_source import TreeSource
+from promptdiff.git.tree_source import SUBMODULE_MODE, TREE_MODE, TreeSource
 from promptdiff.suite.arm.arm import Arm, keys_that_ship, read_arm
 from promptdiff.suite.bench.bench import Bench, read_bench
 from promptdiff.suite.format.loading import SuiteFile, read_suite
@@ -108,6 +108,11 @@ class Suites:
     @cached_property
     def paths(self) -> list[str]:
         return [path for path in self.source.paths() if path.endswith(SUITE_SUFFIXES)]
+
+    def has(self, path: str) -> bool:
+        """Whether a suite's path is among `paths`, without listing the whole tree."""
+        stamp = self.source.stamp(path)
+        return stamp is not None and stamp[0] not in (TREE_MODE, SUBMODULE_MODE)
 
     def at(self, path: str) -> TrackedSuite:
         return self._tracked.setdefault(path, TrackedSuite(self.source, path))

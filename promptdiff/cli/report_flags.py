@@ -32,6 +32,11 @@ class Destination:
         implied = _BY_SUFFIX.get(self._file.suffix) if self._file else None
         self._format = "json" if arguments.json else arguments.format or implied or "text"
 
+    @property
+    def is_plain_text(self) -> bool:
+        """Whether only the text report is wanted, which can be printed as it comes."""
+        return self._format == "text" and self._file is None
+
     def deliver(self, write: Callable[[str, bool], str]) -> None:
         """`write` takes a format, and whether to use colour."""
         if self._file:

@@ -196,6 +196,32 @@ class HistoryEntry(Struct, kw_only=True, rename="camel"):
     prompt_changed: bool = True
     bench_changes: list[str] = []  # how it weakened the tests
     metrics: dict[str, float] = {}  # those that the suite's graders name
+    pass_rate_interval: Interval | None = None  # of the rate itself
+    change_interval: Interval | None = None  # of its change from the old prompt's
+    calls: int | None = None  # that the evaluation made. None if its receipt does not say
+    cost_usd: float | None = None
+
+
+class ScenarioRun(Struct, kw_only=True, rename="camel"):
+    """How one commit's prompt did on one scenario."""
+
+    commit: str
+    date: str
+    receipt: str
+    passes: int
+    total_runs: int
+    status: ScenarioStatus | None
+    score: float | None = None  # shown in place of the passes
+
+
+Trait = Literal["flaky", "never_passes", "never_failed"]
+
+
+class ScenarioHistory(Struct, kw_only=True, rename="camel"):
+    suite: str
+    name: str
+    trait: Trait | None
+    evaluations: list[ScenarioRun]  # newest first
 
 
 def report_of(results: list[Result]) -> Report:

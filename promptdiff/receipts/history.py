@@ -1,16 +1,19 @@
 """The commits that changed a suite, each with its receipt."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from promptdiff.changes.matching import Change, matched
 from promptdiff.changes.sides import side_at
-from promptdiff.changes.tracked_suites import TrackedSuite
+from promptdiff.changes.tracked_suites import Suites, TrackedSuite
 from promptdiff.contracts.result import HistoryEntry
+from promptdiff.gating.findings import Interval
+from promptdiff.gating.statistics.intervals import pooled_wilson
+from promptdiff.git.commit_graph import Commit, CommitGraph
 from promptdiff.git.objects import Objects
-from promptdiff.git.repository import split_paths
+from promptdiff.git.overlay import Overlay
 from promptdiff.receipts.ledger import Ledger
-from promptdiff.receipts.receipt import Receipt
+from promptdiff.receipts.receipt import Receipt, interval_of
 from promptdiff.suite.bench.policy import METRICS
 
 
@@ -24,49 +27,70 @@ class Step(NamedTuple):
     subject: str
     changes: list[Change]  # against each parent
 
+    @property
+    def edited(self) -> bool:
+        return all(change.arm_changed for change in self.changes)
+
+    @property
+    def weakened(self) -> bool:
+        return all(change.bench_changes for change in self.changes)
+
+
+class Timeline:
+    """The steps of several suites, from one reading of the commits."""
+
+    def __init__(self, objects: Objects, suites: Iterable[TrackedSuite], tip: str = "HEAD") -> None:
+        self._objects = objects
+        self._graph = CommitGraph(objects, tip, {path for s in suites for path in _inputs(s)})
+        # Finding where a suite came from reads whole trees, and one commit may add or move many.
+        self._arrivals: dict[str, tuple[Suites, list[tuple[Suites, Overlay]]]] = {}
+
+    def steps_of(self, suite: TrackedSuite) -> Iterator[Step]:
+        """Newest first, following renames of the suite and of its prompts."""
+        names, inputs = {suite.path}, _inputs(suite)
+        read: dict[str, Suites] = {}
+        for commit in self._graph.touching(inputs):
+            then, befores = self._arrivals.get(commit.id) or self._sides(commit, read)
+            sides = (before for before, _ in befores)
+            read = dict(zip(commit.parents, sides, strict=False))  # often the next step's
+            path = next(filter(then.has, sorted(names)), None)
+            if path is None or then.at(path).fault(bench=True):
+                continue
+            if not all(before.has(path) for before, _ in befores):
+                self._arrivals[commit.id] = then, befores
+            changes = [matched(before, then, then.at(path), overlay) for before, overlay in befores]
+            if earlier := changes[0].earlier:
+                names.add(earlier.path)
+                inputs |= _inputs(earlier)
+            yield Step(*commit, changes)
+
+    def _sides(
+        self, commit: Commit, read: dict[str, Suites]
+    ) -> tuple[Suites, list[tuple[Suites, Overlay]]]:
+        then = read.get(commit.id) or side_at(self._objects, commit.id).suites
+        befores = [side_at(self._objects, parent).suites for parent in commit.parents or [""]]
+        return then, [(before, Overlay(before.source, then.source)) for before in befores]
+
 
 def steps_of(objects: Objects, suite: TrackedSuite, tip: str = "HEAD") -> Iterator[Step]:
-    """Newest first, following renames of the suite and of its prompts."""
-    names, inputs, seen = {suite.path}, _inputs(suite), set()
-    pending = _commits(objects, tip, inputs)
-    while pending:
-        commit, parents, date, author, subject = pending.pop(0)
-        seen.add(commit)
-        then = side_at(objects, commit).suites
-        path = next((name for name in then.paths if name in names), None)
-        if path is None or then.at(path).fault(bench=True):
-            continue
-        befores = [side_at(objects, parent).suites for parent in parents.split(" ")]
-        changes = [matched(before, then, then.at(path)) for before in befores]
-        if (earlier := changes[0].earlier) and not _inputs(earlier) <= inputs:
-            names.add(earlier.path)
-            inputs |= _inputs(earlier)
-            pending = [entry for entry in _commits(objects, tip, inputs) if entry[0] not in seen]
-        yield Step(commit, parents.split(), date, author, subject, changes)
+    return Timeline(objects, [suite], tip).steps_of(suite)
 
 
-def history_of(
-    objects: Objects, ledger: Ledger, suite: TrackedSuite, label: str
-) -> Iterator[HistoryEntry]:
-    """The commits that changed the prompt, or weakened its tests."""
-    for commit, _, date, author, subject, changes in steps_of(objects, suite):
-        edited = all(change.arm_changed for change in changes)
-        weakened = all(change.bench_changes for change in changes)
-        if edited or weakened:
-            entry = HistoryEntry(
-                commit=commit,
-                date=date,
-                author=author,
-                subject=subject,
-                suite=label,
-                verdict="none",
-                prompt_changed=edited,
-                bench_changes=changes[0].bench_changes if weakened else [],
-            )
-            yield with_receipt(entry, _gravest_receipt(ledger, changes[0]) if edited else None)
+def entry_of(step: Step, label: str, receipt: Receipt | None) -> HistoryEntry:
+    entry = HistoryEntry(
+        commit=step.commit,
+        date=step.date,
+        author=step.author,
+        subject=step.subject,
+        suite=label,
+        verdict="none",
+        prompt_changed=step.edited,
+        bench_changes=step.changes[0].bench_changes if step.weakened else [],
+    )
+    return with_receipt(entry, receipt)
 
 
-def _gravest_receipt(ledger: Ledger, change: Change) -> Receipt | None:
+def gravest_receipt(ledger: Ledger, change: Change) -> Receipt | None:
     """A pass on weakened tests must not hide how the edit did on the earlier ones."""
     earlier = change.with_earlier_tests
     receipt = earlier and ledger.standing(earlier.comparison).decisive
@@ -87,16 +111,6 @@ def receipt_of(ledger: Ledger, change: Change) -> Receipt | None:
     return ledger.standing(change.comparison).decisive or next(reversed(others), None)
 
 
-def _commits(objects: Objects, tip: str, paths: set[str]) -> list[list[str]]:
-    fields = "--format=%H%n%P%n%aI%n%an%n%s"
-    options = ("-z", "--topo-order", "--no-show-signature", "--no-follow", fields)
-    listing = objects.run(
-        "--literal-pathspecs", "log", *options, tip, "--", *(p or "." for p in paths)
-    )
-    # %P holds the real parents, not those of the simplified history, unless --parents is given.
-    return [entry.split("\n", 4) for entry in split_paths(listing)]
-
-
 def with_receipt(entry: HistoryEntry, receipt: Receipt | None) -> HistoryEntry:
     if receipt:
         entry.verdict, entry.receipt = receipt.verdict, receipt.id
@@ -105,4 +119,22 @@ def with_receipt(entry: HistoryEntry, receipt: Receipt | None) -> HistoryEntry:
         entry.pass_rate, entry.cost_per_run = after.get("task_success"), after.get("cost_per_run")
         named = ((name, value) for name, value in after.items() if name not in METRICS)
         entry.metrics = {name: value for name, value in named if value is not None}
+        entry.calls, entry.cost_usd = receipt.calls, receipt.cost_usd
+        if entry.pass_rate is not None:
+            entry.pass_rate_interval = _pass_rate_interval(receipt, entry.pass_rate)
+            entry.change_interval = interval_of(receipt.metrics["task_success"].interval)
     return entry
+
+
+def _pass_rate_interval(receipt: Receipt, rate: float) -> Interval | None:
+    """A named scenario weighs as much as one row of a dataset, as it does in `task_success`."""
+    parts = [
+        (each.dataset.rows, each.dataset.rows_drawn)
+        if each.dataset
+        else (1, each.proposed.total_runs)
+        for each in receipt.scenarios
+        if each.kind != "compare"
+        and not (each.bypassed or (each.dataset and each.dataset.group_of))
+    ]
+    drawn = [(weight, samples) for weight, samples in parts if samples]
+    return pooled_wilson(rate, drawn) if drawn else None

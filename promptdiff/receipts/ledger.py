@@ -159,6 +159,8 @@ class Ledger:
             suites=suites,
             endpoint=endpoint_of(change),
             environment=chosen_by_environment(change) if result.scenarios else {},
+            calls=result.calls,
+            cost_usd=round(result.cost_usd, 9),
         ).sealed()
 
 

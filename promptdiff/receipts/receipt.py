@@ -117,6 +117,8 @@ class Receipt(Record, kw_only=True):
     suites: int = 1  # that shared the chance of a false block
     endpoint: str | None = None  # a fingerprint of the proposed arm's URL
     environment: dict[str, str] = {}  # the variables that chose an endpoint, with fingerprints
+    calls: int | None = None  # made by the run that wrote this receipt, the cached ones aside
+    cost_usd: float | None = None
 
     @property
     def comparison(self) -> Comparison:
@@ -135,7 +137,7 @@ class Receipt(Record, kw_only=True):
             baseline=self.baseline,
             proposed=self.proposed,
             metrics={
-                name: MetricResult(**_fields(metric, interval=_interval(metric.interval)))
+                name: MetricResult(**_fields(metric, interval=interval_of(metric.interval)))
                 for name, metric in self.metrics.items()
             },
             scenarios=[_scenario_result(scenario) for scenario in self.scenarios],
@@ -200,7 +202,7 @@ def metric_record(metric: MetricResult) -> MetricRecord:
 
 def _scenario_result(record: ScenarioRecord) -> ScenarioResult:
     baseline = record.baseline and ArmResult(**_fields(record.baseline))
-    proposed, interval = ArmResult(**_fields(record.proposed)), _interval(record.interval)
+    proposed, interval = ArmResult(**_fields(record.proposed)), interval_of(record.interval)
     dataset = record.dataset and DatasetResult(**_fields(record.dataset))
     fields = _fields(
         record, baseline=baseline, proposed=proposed, interval=interval, dataset=dataset
@@ -226,7 +228,7 @@ def _bounds(interval: Interval | None) -> Bounds | None:
     return (bound(interval.low), bound(interval.high)) if interval else None
 
 
-def _interval(bounds: Bounds | None) -> Interval | None:
+def interval_of(bounds: Bounds | None) -> Interval | None:
     if bounds is None:
         return None
     low, high = bounds

@@ -1,14 +1,18 @@
 """A prompt's history, as `log` prints it."""
 
+from collections.abc import Iterable, Iterator
+from itertools import groupby, islice
+
 from promptdiff.contracts.result import REPORT_FORMAT, HistoryEntry
 from promptdiff.errors import Refusal
 from promptdiff.report.content import history_rows, wording
 from promptdiff.report.content.safe_text import one_line
 from promptdiff.report.markdown import escaping
 from promptdiff.report.text import columns
-from promptdiff.report.text.terminal import STYLES, Block, Page, join
+from promptdiff.report.text.terminal import STYLES, Block, Page
 
 HISTORY_FORMATS = ("text", "json", "markdown", "html")
+PAGE_ENTRIES = 40
 
 
 def render_history(
@@ -16,16 +20,15 @@ def render_history(
 ) -> str:
     """The whole document, ending in a newline. `entries` come, and are shown, newest first."""
     if format == "text":
-        page = Page(color, width)
-        blocks = [_text(page, *suite) for suite in history_rows.by_suite(entries).items()]
-        return join(blocks or [[history_rows.NO_HISTORY]])
+        return "".join(history_pages(entries, color=color, width=width))
     if format == "json":
         from promptdiff.report.json_text import render_json
 
         return render_json({"version": REPORT_FORMAT, "entries": entries})
     if format == "markdown":
         tables = [_markdown(*suite) for suite in history_rows.by_suite(entries).items()]
-        return "\n\n".join(tables or [history_rows.NO_HISTORY]) + "\n"
+        closing = history_rows.LEGEND if tables else history_rows.NO_HISTORY
+        return "\n\n".join([*tables, closing]) + "\n"
     if format == "html":
         from promptdiff.report.html.history import render_history_html
 
@@ -33,14 +36,32 @@ def render_history(
     raise Refusal(f"A history has no {format} format. Use one of: {', '.join(HISTORY_FORMATS)}.")
 
 
-def _text(page: Page, suite: str, entries: list[HistoryEntry]) -> Block:
+def history_pages(entries: Iterable[HistoryEntry], *, color: bool, width: int) -> Iterator[str]:
+    """The text, a few commits at a time, so that a long history starts to print at once."""
+    page, gap, ranged = Page(color, width), "", False
+    for suite, of_suite in groupby(entries, key=lambda entry: entry.suite):
+        yield gap + page.paint(one_line(suite), "bold") + "\n"
+        gap, last_heading = "\n", ""
+        while some := list(islice(of_suite, PAGE_ENTRIES)):
+            heading, *lines = _text(page, some)
+            yield "\n".join(lines if heading == last_heading else [heading, *lines]) + "\n"
+            last_heading = heading
+            ranged |= any(entry.pass_rate_interval for entry in some)
+    if ranged:
+        yield "\n".join(["", *page.prose(history_rows.LEGEND, "dim"), ""])
+    elif not gap:
+        yield history_rows.NO_HISTORY + "\n"
+
+
+def _text(page: Page, entries: list[HistoryEntry]) -> Block:
     named = history_rows.metrics(entries)
-    rows = [("commit", "date", "verdict", "passes", "cost/run", *map(one_line, named))]
+    headings = ("commit", "date", "verdict", "passes", "range", "cost/run", "spent")
+    rows = [(*headings, *map(one_line, named))]
     rows += [(*history_rows.cells(each), *history_rows.scores(each, named)) for each in entries]
-    sides = "<<<>>" + ">" * len(named)
+    sides = "<<<><>>" + ">" * len(named)
     sizes = [max(map(len, column)) for column in zip(*rows, strict=True)]
     room = max(page.width - sum(sizes) - 2 * len(sizes) - 2, 12)
-    lines = [page.paint(one_line(suite), "bold")]
+    lines: Block = []
     for entry, row in zip([None, *entries], rows, strict=True):
         cells = [f"{cell:{side}{size}}" for cell, side, size in zip(row, sides, sizes, strict=True)]
         if entry is None:
@@ -59,12 +80,13 @@ def _text(page: Page, suite: str, entries: list[HistoryEntry]) -> Block:
 def _markdown(suite: str, entries: list[HistoryEntry]) -> str:
     rows, named = [], history_rows.metrics(entries)
     for entry in entries:
-        commit, date, verdict, passes, cost = history_rows.cells(entry)
+        commit, date, verdict, passes, span, *costs = history_rows.cells(entry)
         notes = "; ".join(history_rows.overrides(entry))
         texts = map(escaping.prose, (entry.author, entry.subject, notes))
-        figures = [passes, escaping.prices(cost), *history_rows.scores(entry, named)]
+        figures = [passes, span, *map(escaping.prices, costs), *history_rows.scores(entry, named)]
         rows.append([escaping.code(commit), date, verdict, *figures, *texts])
-    headings = ["Commit", "Date", "Verdict", "Passes", "Cost/run", *map(escaping.code, named)]
-    sides = f"lllrr{'r' * len(named)}lll"
+    headings = ["Commit", "Date", "Verdict", "Passes", "Range", "Cost/run", "Spent"]
+    headings += map(escaping.code, named)
+    sides = f"lllrlrr{'r' * len(named)}lll"
     table = escaping.table([*headings, "Author", "Subject", "Record"], sides, rows)
     return f"### {escaping.code(suite)}\n\n{table}"

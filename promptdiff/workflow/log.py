@@ -1,43 +1,97 @@
 """What `log` reports."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cached_property, partial
 from itertools import islice
 
-from promptdiff.changes.matching import SuiteChanges, selects
+from promptdiff.changes.matching import Change, SuiteChanges, selects
 from promptdiff.changes.sides import from_top, named_side, side_at
 from promptdiff.changes.tracked_suites import TrackedSuite
 from promptdiff.contracts.folders import SUITE_SUFFIXES
-from promptdiff.contracts.result import HistoryEntry
+from promptdiff.contracts.result import HistoryEntry, ScenarioHistory
 from promptdiff.errors import Refusal
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import split_paths
-from promptdiff.receipts.history import history_of, receipt_of, with_receipt
+from promptdiff.receipts.history import (
+    Step,
+    Timeline,
+    entry_of,
+    gravest_receipt,
+    receipt_of,
+    with_receipt,
+)
 from promptdiff.receipts.ledger import Ledger
+from promptdiff.receipts.receipt import Receipt
+from promptdiff.receipts.scenario_history import scenario_histories
+from promptdiff.workflow.fetching import fetch_receipts
+from promptdiff.workflow.production import Remote, usual_remote
 
 
-def log_entries(objects: Objects, written: str | None, most: int | None) -> list[HistoryEntry]:
-    """Up to `most` entries for each suite that reads the path, or for every suite."""
-    suites = [suite for suite in named_side(objects, "HEAD").suites.all if not suite.fault()]
-    ledger = Ledger(objects)
-    removals = list(_removals(objects, ledger))
-    if written:
-        path = from_top(objects.repository, written)
-        suites = [suite for suite in suites if selects(path, suite)]
-        removals = [(suite, entry) for suite, entry in removals if selects(path, suite)]
-        if not (suites or removals):
+class Log:
+    """The history of the suites that read a path, or of every suite, found as it is asked for."""
+
+    def __init__(
+        self, objects: Objects, written: str | None, most: int | None, tell: Callable[[str], None]
+    ) -> None:
+        """`most` bounds the commits of each suite. `tell` hears why the remote was not read."""
+        self._objects, self._most, self._tell = objects, most, tell
+        self._ledger, self._looked = Ledger(objects), False
+        self._path = from_top(objects.repository, written) if written else ""
+        sound = (suite for suite in named_side(objects, "HEAD").suites.all if not suite.fault())
+        self._suites = [suite for suite in sound if selects(self._path, suite)]
+        self._names = Counter(suite.file.name for suite in self._suites)
+        if written and not self._suites and not any(self._removed()):
             raise Refusal(f"No suite in HEAD reads {written}.")
-    names = [suite.file.name for suite in suites]
-    histories = (
-        history_of(objects, ledger, suite, suite.path if names.count(name) > 1 else name)
-        for suite, name in zip(suites, names, strict=True)
-    )
-    entries = [entry for history in histories for entry in islice(history, most)]
-    return entries + [entry for _, entry in removals]
+
+    def entries(self) -> Iterator[HistoryEntry]:
+        """Suite by suite, newest first."""
+        for suite in self._suites:
+            for step, receipt in self._evaluated(suite):
+                yield entry_of(step, self._label(suite), receipt)
+        yield from self._removed()
+
+    def scenarios(self) -> Iterator[ScenarioHistory]:
+        for suite in self._suites:
+            if fault := suite.fault(bench=True):
+                raise fault
+            evaluated = self._evaluated(suite)
+            yield from scenario_histories(self._ledger, suite, self._label(suite), evaluated)
+
+    @cached_property
+    def _timeline(self) -> Timeline:
+        return Timeline(self._objects, self._suites)
+
+    def _evaluated(self, suite: TrackedSuite) -> Iterator[tuple[Step, Receipt | None]]:
+        """The commits that changed the prompt, or weakened its tests."""
+        steps = (step for step in self._timeline.steps_of(suite) if step.edited or step.weakened)
+        for step in islice(steps, self._most):
+            find = partial(gravest_receipt, self._ledger, step.changes[0])
+            yield step, self._here_or_on_remote(find) if step.edited else None
+
+    def _here_or_on_remote(self, find: Callable[[], Receipt | None]) -> Receipt | None:
+        if (receipt := find()) or self._looked:
+            return receipt
+        self._looked, repository = True, self._objects.repository
+        remote = Remote(repository, usual_remote(repository))
+        for problem in fetch_receipts(repository, self._ledger, remote):
+            self._tell(problem)
+        return find()
+
+    def _label(self, suite: TrackedSuite) -> str:
+        return suite.path if self._names[suite.file.name] > 1 else suite.file.name
+
+    def _removed(self) -> Iterator[HistoryEntry]:
+        for suite, entry, edit in _removals(self._objects):
+            suite.fault(bench=True)  # reading it tells which paths it has
+            if selects(self._path, suite):
+                receipt = edit and self._here_or_on_remote(partial(receipt_of, self._ledger, edit))
+                yield with_receipt(entry, receipt)
 
 
-def _removals(objects: Objects, ledger: Ledger) -> Iterator[tuple[TrackedSuite, HistoryEntry]]:
-    """Each suite that a commit took away, with that commit."""
+def _removals(objects: Objects) -> Iterator[tuple[TrackedSuite, HistoryEntry, Change | None]]:
+    """Each suite that a commit took away, with that commit and any edit to its prompt there."""
     if objects.repository.resolve("HEAD") is None:
         return
     patterns = [f"*{suffix}" for suffix in SUITE_SUFFIXES]
@@ -65,5 +119,4 @@ def _removals(objects: Objects, ledger: Ledger) -> Iterator[tuple[TrackedSuite, 
                     prompt_changed=edit is not None,
                     bench_changes=["suite removed"],
                 )
-                receipt = receipt_of(ledger, edit) if edit else None
-                yield before.at(path), with_receipt(entry, receipt)
+                yield before.at(path), entry, edit

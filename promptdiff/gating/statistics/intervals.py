@@ -10,9 +10,20 @@ Z_95 = 1.959964
 
 def wilson(tally: Tally, z: float = Z_95) -> tuple[float, float]:
     """Wilson's bounds on a rate. They have width even at 0 of n and n of n."""
-    padded = tally.runs + z**2
-    centre = (tally.passes + z**2 / 2) / padded
-    half = z * math.sqrt(tally.passes * (1 - tally.rate) + z**2 / 4) / padded
+    return _wilson(tally.passes, tally.runs, z)
+
+
+def pooled_wilson(rate: float, parts: list[tuple[int, int]]) -> Interval:
+    """For a weighted mean of rates, each part a weight and its samples: Kish's effective size."""
+    runs = sum(weight for weight, _ in parts) ** 2 / sum(w**2 / samples for w, samples in parts)
+    low, high = _wilson(rate * runs, runs, Z_95)
+    return Interval(low=max(round(low, 4), 0.0), high=min(round(high, 4), 1.0))
+
+
+def _wilson(passes: float, runs: float, z: float) -> tuple[float, float]:
+    padded = runs + z**2
+    centre = (passes + z**2 / 2) / padded
+    half = z * math.sqrt(passes * (1 - (passes / runs if runs else 0)) + z**2 / 4) / padded
     return centre - half, centre + half
 
 

@@ -1,11 +1,15 @@
 """What every format of a history says about a commit."""
 
+import math
+
 from promptdiff.contracts.result import HistoryEntry
+from promptdiff.gating.findings import Interval
 from promptdiff.report.content import numbers
 from promptdiff.report.content.safe_text import one_line
 from promptdiff.report.content.wording import override_text
 
 NO_HISTORY = "No commit has changed a prompt under test."
+LEGEND = "Range is the 95% interval. Only ↑ and ↓ mark a change beyond noise."
 
 
 def by_suite(entries: list[HistoryEntry]) -> dict[str, list[HistoryEntry]]:
@@ -15,15 +19,28 @@ def by_suite(entries: list[HistoryEntry]) -> dict[str, list[HistoryEntry]]:
     return suites
 
 
-def cells(entry: HistoryEntry) -> tuple[str, str, str, str, str]:
-    """Commit, day, verdict, pass rate and cost per run."""
+def cells(entry: HistoryEntry) -> tuple[str, str, str, str, str, str, str]:
+    """Commit, day, verdict, pass rate, its interval, cost per run, and the evaluation's cost."""
     return (
         entry.commit[:7],
         one_line(entry.date[:10]),
         verdict(entry),
-        "" if entry.pass_rate is None else numbers.percent(entry.pass_rate),
+        "" if entry.pass_rate is None else arrow(entry) + numbers.percent(entry.pass_rate),
+        _span(entry.pass_rate_interval) if entry.pass_rate_interval else "",
         "" if entry.cost_per_run is None else numbers.dollars(entry.cost_per_run),
+        "" if entry.cost_usd is None else numbers.dollars(entry.cost_usd),
     )
+
+
+def arrow(entry: HistoryEntry) -> str:
+    change = entry.change_interval
+    return "" if change is None else "↑" if change.low > 0 else "↓" if change.high < 0 else ""
+
+
+def _span(interval: Interval) -> str:
+    """Rounded outwards."""
+    low, high = (round(100 * bound, 6) for bound in (interval.low, interval.high))
+    return f"{math.floor(low)}–{math.ceil(high)}"
 
 
 def metrics(entries: list[HistoryEntry]) -> list[str]:

@@ -67,10 +67,14 @@ def trend(values: Sequence[float | None], top: float | None = None) -> Trend:
     }
     top = top or _round_up(max(known.values(), default=0))
     points = [
-        Point(position, step(position, len(values)), round(100 - 100 * value / top, 2))
+        Point(position, step(position, len(values)), height(value, top))
         for position, value in known.items()
     ]
     return Trend(points, list(pairwise(points)), [(top, 0), (top / 2, 50), (0, 100)])
+
+
+def height(value: float, top: float) -> float:
+    return round(100 - 100 * value / top, 2)
 
 
 def step(position: int, length: int) -> float:

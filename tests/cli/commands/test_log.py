@@ -1,4 +1,10 @@
+import itertools
+import re
+
 import pytest
+import yaml
+
+from tests.support.project import ORIGINAL, PROMPT, SUITE, obedient, scenario
 
 
 def test_log_follows_renames_and_show_finds_a_receipt_in_each_way(hooked):
@@ -22,3 +28,45 @@ def test_log_follows_renames_and_show_finds_a_receipt_in_each_way(hooked):
     hooked.promptdiff("cache", "clear")
     assert "not in this machine's cache" in hooked.promptdiff("show").text
     assert "no receipt" in hooked.promptdiff("show", "feedbeef", code=2).text
+
+
+def test_a_fresh_clone_shows_intervals_costs_and_weak_scenarios(project, remote, model):
+    turns = itertools.count()
+
+    def script(request):
+        if request.user.startswith("moody"):
+            return "right" if next(turns) % 2 else "wrong"
+        return "wrong" if request.user.startswith("hopeless") else obedient(request)
+
+    model.script = script
+    names = ("refund", "login", "moody", "hopeless")
+    prices = {"scripted": {"input": 100, "output": 100}}
+    project.suite(scenarios=[scenario(name) for name in names], pricing=prices)
+    project.save()
+    project.edit("BREAK refund")
+    project.promptdiff("--no-daemon", code=1)
+    project.write(PROMPT, f"{ORIGINAL}Be kind.\n")
+    spent = project.report("--no-daemon")
+    project.save()
+    project.git("push", "-q", "--no-verify", "origin", "main", "refs/notes/promptdiff")
+
+    clone = project.clone(remote, "clone", hooks=False)
+    newest = clone.promptdiff("log", "--json").json["entries"][0]
+    assert newest["verdict"] == "pass"
+    assert (newest["calls"], newest["costUsd"]) == (spent["calls"], pytest.approx(spent["costUsd"]))
+    assert newest["costUsd"] > 0
+    interval = newest["passRateInterval"]
+    assert interval["low"] < newest["passRate"] < interval["high"]
+
+    clone.suite(scenarios=[scenario("login") | {"name": "renamed"}, *map(scenario, names[::2])])
+    clone.write(SUITE, clone.read(SUITE) + yaml.safe_dump([scenario("hopeless"), scenario("new")]))
+    clone.save()
+    found = clone.promptdiff("log", "--scenarios", "--json").json["scenarios"]
+    assert {each["name"]: (each["trait"], len(each["evaluations"])) for each in found} == {
+        "renamed": ("never_failed", 1),
+        "refund": (None, 1),  # it blocked an edit that no commit has
+        "moody": ("flaky", 1),
+        "hopeless": ("never_passes", 1),
+        "new": (None, 0),
+    }
+    assert re.search(r"hopeless +never passes +0/", clone.promptdiff("log", "--scenarios").stdout)
