@@ -50,7 +50,7 @@ class TrackedSuite:
         if self.fault():
             return self.consulted
         arm = self.arm
-        paths = {*arm.paths, *(arm.build.files if arm.build else ())}
+        paths = {*arm.paths, *(arm.program.files if arm.program else ())}
         return paths | {entry.path for entry in map(self.source.find, paths) if entry}
 
     @cached_property

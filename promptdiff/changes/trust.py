@@ -34,11 +34,11 @@ def _run_by_tests(suite: TrackedSuite) -> list[str]:
 
 
 def _run_by(arm: Arm | None) -> list[str]:
-    """Build inputs, and mounted files other than prose: Claude Code's settings can name hooks."""
+    """Code, and mounted files other than prose: Claude Code's settings can name hooks."""
     if arm is None:
         return []
     mounted = [file.path for at, file in arm.files.items() if not at.endswith(".md")]
-    return [*mounted, *(arm.build.files if arm.build else ())]
+    return [*mounted, *(arm.program.files if arm.program else ())]
 
 
 def _foreign(side: Side, paths: list[str]) -> list[str]:

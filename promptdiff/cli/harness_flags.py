@@ -23,14 +23,13 @@ from promptdiff.harness.run_files import with_run_files
 from promptdiff.harness.summary import render_summary
 from promptdiff.harness.turn_cap import failing_at_turn_cap
 from promptdiff.report.formats import render
-from promptdiff.runners.registry import RUNNERS
+from promptdiff.runners.registry import RUNNER_NAMES
 from promptdiff.suite.arm.arm import Arm
 from promptdiff.suite.bench.bench import Bench, read_bench
 from promptdiff.suite.bench.names import check_only, only
 from promptdiff.suite.format.keys import Api, Suite
 from promptdiff.suite.format.loading import SuiteFile, read_suite
 
-RUNNER_NAMES = tuple(RUNNERS)
 _LONGEST_TIMEOUT_MS = 2**31
 _MOST_TURNS = 1_000_000
 _FLAGS_NAMED_AS_KEYS = (

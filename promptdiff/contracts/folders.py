@@ -30,6 +30,15 @@ class Mount(Struct, frozen=True, array_like=True):
     folder: str
 
 
+class Export(Struct, frozen=True, kw_only=True):
+    """How the user's code finds its way in a folder of its inputs. Paths are from that folder."""
+
+    start: str  # its working folder
+    checkout: str  # the repository's top
+    packages: tuple[str, ...]  # of Python
+    left_out: tuple[str, ...]  # from the repository's top: its files that this side lacks
+
+
 SUITE_SUFFIXES = (".promptdiff.yaml", ".promptdiff.yml", ".promptdiff.json", ".promptdiff.toml")
 
 SKILLS_FOLDER = ".claude/skills"

@@ -73,6 +73,10 @@ class Transport(Struct, frozen=True, kw_only=True):
     sandbox_root: str | None = None
     keep_sandbox: bool = False
     suite_folder: str | None = None  # where the search for the project's Python starts
+    checkout: str = ""  # the repository's top, which has an application's dependencies
+    edited_inputs: dict[
+        str, str
+    ] = {}  # by their places there, where it must not read them
 
 
 class Job(Struct, frozen=True, kw_only=True):

@@ -48,6 +48,8 @@ class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str = ""  # the provider's own, which a gateway that replays a reply repeats
     usages: tuple[Usage, ...] = ()  # of each request, if it took several; `usage` is their total
     self_hosted: bool = False  # it came from a server that bills nothing, whatever the model's name
+    earlier: tuple[str, ...] = ()  # what it answered before each follow-up
+    steps: tuple["Step", ...] = ()  # an application's model calls
     # The rest is not cached.
     paused: bool = False  # the model has not finished, and goes on when `message` is sent back
     message: Message | None = None  # the turn to send back along with function results
@@ -60,3 +62,13 @@ class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def usage_by_request(self) -> tuple[Usage, ...]:
         return self.usages or ((self.usage,) if self.usage else ())
+
+
+class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A call that an application made through the gateway."""
+
+    provider: str
+    model: str
+    digest: str  # of the request, and of how often the sample had made it before
+    request: str  # as text to read
+    reply: Reply

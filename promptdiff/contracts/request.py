@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from promptdiff.contracts.folders import Mount
+from promptdiff.contracts.folders import Export, Mount
 
 Message = dict[str, Any]  # in the chat-completions shape, whichever runner it goes to
 ITEMS = "items"  # in a Message: items of the Responses API, which are sent in its place
@@ -22,6 +22,17 @@ class Function(Struct, frozen=True, omit_defaults=True):
     parameters: dict[str, Any] | None = None
     strict: bool | None = None
     extra: dict[str, Any] = {}  # such as cache_control, sent beside the rest as it was written
+
+
+class App(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The user's application, and what it is given."""
+
+    command: str = ""
+    function: str = ""  # FILE#NAME
+    folder: str
+    export: Export
+    provider: str | None = None  # whose calls go to `base_url`. None for every provider's
+    given: dict[str, Any]
 
 
 class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -49,6 +60,8 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     api: str | None = None  # None for the runner's usual one
     headers_id: str = ""  # a hash of the headers that have literal values
     optional_params: dict[str, Any] = {}  # left out if the model rejects them
+    follow_ups: tuple[str, ...] = ()
+    app: App | None = None
 
 
 def last_user_text(messages: tuple[Message, ...]) -> str:

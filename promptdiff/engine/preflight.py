@@ -13,7 +13,7 @@ from promptdiff.engine.calls.routes import Routes
 from promptdiff.errors import Refusal, in_suite, within
 from promptdiff.graders.protocol import Grader
 from promptdiff.graders.registry import grader_for
-from promptdiff.runners.registry import RUNNERS
+from promptdiff.runners.registry import RUNNER_NAMES, RUNNERS
 
 
 @dataclass(frozen=True)
@@ -78,11 +78,12 @@ def _check_capabilities(scenario: Scenario, arm: ArmName, request: Request) -> N
             "",
         ),
         (conversation, "conversations", "earlier turns", ""),
+        (request.follow_ups, "conversations", "`followUps`", ""),
     )
     for demanded, ability, what, other_fix in demands:
         if demanded and not getattr(RUNNERS[request.runner], ability):
             whose = f"the {arm} arm's" if scenario.baseline else "the"
-            able = " or ".join(name for name, kind in RUNNERS.items() if getattr(kind, ability))
+            able = " or ".join(name for name in RUNNER_NAMES if getattr(RUNNERS[name], ability))
             raise Refusal(
                 f"{whose} runner, {request.runner}, does not support {what}. Use {able}{other_fix}."
             )

@@ -10,8 +10,8 @@ from promptdiff.runners.registry import RUNNERS
 
 def endpoint_of(change: Change) -> str:
     arm = change.suite.arm
-    variable = RUNNERS[arm.keys.runner].url_variable or ""
-    return _fingerprint(arm.base_url or os.environ.get(variable) or arm.keys.runner)
+    urls = filter(None, map(os.environ.get, RUNNERS[arm.keys.runner].url_variables))
+    return _fingerprint(arm.base_url or " ".join(urls) or arm.keys.runner)
 
 
 def chosen_by_environment(change: Change) -> dict[str, str]:
@@ -19,7 +19,7 @@ def chosen_by_environment(change: Change) -> dict[str, str]:
     arms = filter(None, (change.baseline, change.suite.arm))
     callers = [(arm.keys.runner, arm.base_url) for arm in arms]
     callers += [(keys.runner, keys.base_url) for keys in change.tests.bench.callers]
-    names = {RUNNERS[runner].url_variable or "" for runner, base_url in callers if not base_url}
+    names = {name for runner, url in callers if not url for name in RUNNERS[runner].url_variables}
     return {name: _fingerprint(url) for name in sorted(names) if (url := os.environ.get(name))}
 
 

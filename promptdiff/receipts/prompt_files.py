@@ -55,4 +55,4 @@ def _files(change: Change) -> list[str]:
     files = [path for path in arm.paths if source.kind(path) == "file"]
     for skill in arm.installed_skills:
         files += source.files_under(skill.folder.path)
-    return list(dict.fromkeys([*files, *(arm.build.files if arm.build else ())]))
+    return list(dict.fromkeys([*files, *(arm.program.files if arm.program else ())]))

@@ -10,6 +10,37 @@ if TYPE_CHECKING:
     from promptdiff.runners.protocol import Runner
 
 
+class Provider(NamedTuple):
+    """An API that the gateway speaks to an application. The variables are those that SDKs read."""
+
+    url: str
+    url_variables: tuple[str, ...]
+    key_variables: tuple[str, ...]  # the first that is set counts
+    key_header: str
+
+
+PROVIDERS = {
+    "openai": Provider(
+        "https://api.openai.com/v1",
+        ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+        ("OPENAI_API_KEY",),
+        "authorization",
+    ),
+    "anthropic": Provider(
+        "https://api.anthropic.com",
+        ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"),
+        ("ANTHROPIC_API_KEY",),
+        "x-api-key",
+    ),
+    "gemini": Provider(
+        "https://generativelanguage.googleapis.com",
+        ("GOOGLE_GEMINI_BASE_URL",),
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
+        "x-goog-api-key",
+    ),
+}
+
+
 class RunnerKind(NamedTuple):
     """All that the rest of promptdiff knows about a runner."""
 
@@ -36,6 +67,7 @@ class RunnerKind(NamedTuple):
     takes_endpoint: bool = False  # `baseUrl`, `apiKeyEnv` and `headers` apply to it
     key_variable: str | None = None
     url_variable: str | None = None
+    providers: Mapping[str, Provider] = {}  # whose calls it passes on
 
     # What it needs on this machine.
     program: str | None = None
@@ -47,6 +79,11 @@ class RunnerKind(NamedTuple):
         module = import_module(f"promptdiff.runners.{self.module}")
         runner: Runner = getattr(module, self.class_name)()
         return runner
+
+    @property
+    def url_variables(self) -> list[str]:
+        passed_on = (name for each in self.providers.values() for name in each.url_variables)
+        return list(filter(None, [self.url_variable, *passed_on]))
 
     def api_for(self, named: str | None) -> str | None:
         """None for its usual one. Arms share `api`, so it may be meant for the other's runner."""
@@ -79,6 +116,8 @@ _HTTP: dict[str, Any] = {
     "request_params": True,
     "takes_endpoint": True,
 }
+
+APP = "app"  # the runner of a suite that has the key of that name
 
 # In the order that `init` prefers them.
 RUNNERS = {
@@ -127,4 +166,16 @@ RUNNERS = {
         library="ctranslate2",
         prepares_models=True,
     ),
+    APP: RunnerKind(
+        "app.runner",
+        "ForwardingRunner",
+        concurrency=8,
+        usual_model="",
+        billing="tokens",
+        retried=True,
+        conversations=True,
+        takes_endpoint=True,
+        providers=PROVIDERS,
+    ),
 }
+RUNNER_NAMES = tuple(name for name in RUNNERS if name != APP)  # what `runner` may say

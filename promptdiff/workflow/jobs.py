@@ -86,7 +86,7 @@ def validated(change: Change, *, trusted: bool) -> Result:
 
 def unevaluated(change: Change, *notes: str) -> Result:
     def label(arm: Arm) -> ArmLabel:
-        return ArmLabel(runner=arm.keys.runner, model=arm.model)
+        return ArmLabel(runner=arm.keys.runner, model=arm.app.entry if arm.app else arm.model)
 
     return Result(
         name=change.suite.file.name,

@@ -21,5 +21,8 @@ def test_only_the_files_that_are_read_in_the_block_are_named(tmp_path, monkeypat
     with watching([str(read), str(unread), str(absent)]) as opened:
         (tmp_path / "link").read_text()
         unread.stat()
-    assert opened == {str(read)}
+        assert opened() == {str(read)}
+        assert opened() == set()
+        read.read_text()
+        assert opened() == {str(read)}
     assert read.stat().st_mtime_ns == written

@@ -6,7 +6,7 @@ from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
 
-from promptdiff.cli.harness_flags import RUNNER_NAMES, SuiteCommand, add_suite_flags, given, located
+from promptdiff.cli.harness_flags import SuiteCommand, add_suite_flags, given, located
 from promptdiff.cli.override_flags import add_override_flags, read_overrides
 from promptdiff.cli.parsing import Parser, add_dry_run_flag, add_full_flag
 from promptdiff.cli.report_flags import writable
@@ -15,6 +15,7 @@ from promptdiff.contracts.result import NextStep
 from promptdiff.errors import Refusal
 from promptdiff.git.repository import Repository
 from promptdiff.harness.ndjson import render_ndjson
+from promptdiff.runners.registry import RUNNER_NAMES
 from promptdiff.suite.arm.arm import Arm, keys_of_arm, read_arm
 from promptdiff.suite.assembly.assemble import assemble
 from promptdiff.suite.bench.bench import literal_kinds

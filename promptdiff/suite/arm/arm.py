@@ -13,9 +13,11 @@ from promptdiff.contracts.request import Function
 from promptdiff.errors import Refusal, in_suite, within
 from promptdiff.files.source import Input, Source
 from promptdiff.runners.registry import RUNNERS
+from promptdiff.suite.arm.app import Application, keys_of_app, read_app
 from promptdiff.suite.arm.build import BuildCommand, read_build
 from promptdiff.suite.arm.functions import read_functions
 from promptdiff.suite.arm.imports import imported_files
+from promptdiff.suite.arm.program import Program
 from promptdiff.suite.arm.skills import Skill, read_skills, skill_file
 from promptdiff.suite.format.keys import ArmKeys, From, Render, Suite
 from promptdiff.suite.format.loading import SuiteFile
@@ -27,7 +29,7 @@ from promptdiff.suite.templates.template import Template
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Arm:
     keys: Suite
-    model: str  # empty when `build` names it
+    model: str  # empty when `build` or `app` names it
     base_url: str | None
     api: str | None
     headers_id: str
@@ -39,12 +41,17 @@ class Arm:
     functions: tuple[Function, ...]
     files: dict[str, Input]
     build: BuildCommand | None
+    app: Application | None
     bindings: dict[str, Any]
     written_bindings: tuple[WrittenBinding, ...]
     add_dirs: tuple[Input, ...]
     paths: tuple[str, ...]  # every file and folder that it is read from
     selections: tuple[tuple[str, str], ...]
     warnings: tuple[str, ...]
+
+    @property
+    def program(self) -> Program | None:
+        return self.build or self.app
 
     @property
     def system_parts(self) -> tuple[Template, ...]:
@@ -80,6 +87,7 @@ class Arm:
             functions=msgspec.to_builtins(self.functions),
             files={path: file.content_id for path, file in self.files.items()},
             build=self.build and self.build.identity(),
+            app=self.app and self.app.identity(),
             render=render and _syntax(render),
             bindings=in_order(self.bindings),
             mode=keys.mode,
@@ -114,6 +122,9 @@ def read_arm(source: Source, suite: SuiteFile, keys: Suite) -> Arm:
 
 
 def _read_arm(reader: Reader, keys: Suite) -> Arm:
+    with within("app"):
+        app = read_app(reader, keys.app, keys) if keys.app else None
+    keys = keys_of_app(keys) if app else keys
     install = keys.delivery == "install"
     if install and keys.render is not None:
         raise Refusal(
@@ -158,6 +169,7 @@ def _read_arm(reader: Reader, keys: Suite) -> Arm:
         functions=functions,
         files=files | imported,
         build=build,
+        app=app,
         bindings=reader.bindings(keys.render.vars) if keys.render else {},
         written_bindings=tuple(reader.written_bindings),
         add_dirs=add_dirs,
@@ -182,7 +194,7 @@ def _model(reader: Reader, keys: Suite) -> str:
             if not isinstance(model, str) or not model:
                 raise Refusal(f"{keys.model.selector} is not a model's name. Select one string.")
         return model
-    if keys.model is None and keys.build is None:
+    if keys.model is None and not (keys.build or keys.app):
         raise Refusal("`model` is missing. Name the model that the prompt runs on.")
     return keys.model or ""
 
@@ -211,4 +223,5 @@ def _syntax(render: Render) -> dict[str, Any]:
         syntax=render.syntax,
         trimBlocks=render.trim_blocks or None,
         lstripBlocks=render.lstrip_blocks or None,
+        strip=render.strip or None,
     )

@@ -12,7 +12,7 @@ from promptdiff.errors import Refusal, in_suite, within
 from promptdiff.files.source import Source
 from promptdiff.gating import IncomparableEvalError
 from promptdiff.suite.arm.arm import Arm, keys_of_arm
-from promptdiff.suite.assembly.checkout_reads import edits_opened
+from promptdiff.suite.assembly.checkout_reads import edited_places, edits_opened
 from promptdiff.suite.assembly.flaws import check_suite
 from promptdiff.suite.assembly.requests import BlobStore, RequestWriter
 from promptdiff.suite.assembly.untested_edits import Edit, refuse_untested
@@ -53,6 +53,9 @@ def assemble(
                 _refuse_if_variables_changed(baseline, proposed, unbound)
             raise
         transport = _transport(source, suite, bench, baseline, proposed)
+        if app := proposed.app or (baseline and baseline.app):
+            edited = edited_places(baseline and baseline.program, proposed.program, environment)
+            transport = replace(transport, checkout=app.checkout, edited_inputs=edited)
         store.keep(bench.grader_inputs)
         arms = [arm for arm in (proposed, baseline) if arm]
         sent = [after, [each for each in before if each]]

@@ -1,7 +1,7 @@
-"""Finds an edited input that a build command opens in the checkout, for both sides alike.
+"""Finds an edited input that a program opens in the checkout, for both sides alike.
 
-$PROMPTDIFF_CHECKOUT shows each side its own inputs. A full path, or a link such as a workspace's
-in node_modules, still leads to the checkout.
+$PROMPTDIFF_CHECKOUT shows each side its own inputs. A full path, or an editable install of a
+package that is not among them, still leads to the checkout.
 """
 
 import glob
@@ -10,31 +10,39 @@ import posixpath
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
-from promptdiff.suite.arm.build import BuildCommand
+from promptdiff.suite.arm.program import Program
 
 
 @contextmanager
 def edits_opened(
-    old: BuildCommand | None, new: BuildCommand | None, environment: Mapping[str, str]
+    old: Program | None, new: Program | None, environment: Mapping[str, str]
 ) -> Iterator[set[str]]:
     """When the block ends, the set has the edited inputs that were opened in the checkout."""
     found: set[str] = set()
-    if not (old and new):
+    if not (inputs := edited_places(old, new, environment)):
         yield found
         return
     from promptdiff.files.watching import watching
 
-    inputs = {
+    with watching(inputs) as opened:
+        yield found
+        found.update(inputs[place] for place in opened())
+
+
+def edited_places(
+    old: Program | None, new: Program | None, environment: Mapping[str, str]
+) -> dict[str, str]:
+    """The inputs that differ, each by the places in the checkout where it could be read."""
+    if not (old and new):
+        return {}
+    return {
         place: file
         for file in _edited(old, new)
         for place in _with_bytecode(new.source.on_disk(file), environment)
     }
-    with watching(inputs) as opened:
-        yield found
-    found.update(inputs[place] for place in opened)
 
 
-def _edited(old: BuildCommand, new: BuildCommand) -> Collection[str]:
+def _edited(old: Program, new: Program) -> Collection[str]:
     """A deleted file cannot be watched, so the inputs beside it stand in for it."""
     emptied = {posixpath.dirname(file) for file in old.files if new.source.kind(file) is None}
     return [

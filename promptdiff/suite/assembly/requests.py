@@ -4,7 +4,10 @@ import hashlib
 import os
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
+
+import msgspec
 
 from promptdiff import limits
 from promptdiff.contracts.folders import (
@@ -15,7 +18,7 @@ from promptdiff.contracts.folders import (
     FolderEntry,
     Mount,
 )
-from promptdiff.contracts.request import Image, Message, Request
+from promptdiff.contracts.request import App, Image, Message, Request, as_text
 from promptdiff.errors import Refusal, within
 from promptdiff.files.source import Input
 from promptdiff.runners.registry import RUNNERS
@@ -90,6 +93,16 @@ def uses_template(scenario: BenchScenario) -> bool:
     return bool(scenario.prompt) or not (scenario.messages or scenario.row_turns)
 
 
+def _shown(app: App) -> tuple[Message, ...]:
+    """What reports and graders take for the input of an application."""
+    prompt, turns, variables = (app.given[key] for key in ("prompt", "messages", "vars"))
+    if prompt is None and turns:
+        return tuple(turns)
+    if prompt is None and not variables:
+        raise Refusal("needs a `prompt`, or `render.vars` for the application to read.")
+    return (*turns, {"role": "user", "content": as_text(variables) if prompt is None else prompt})
+
+
 class RequestWriter:
     """Writes one arm's requests. `proposed` is the arm whose syntax the bench is written in."""
 
@@ -110,8 +123,7 @@ class RequestWriter:
     ) -> Iterator[Request]:
         built: Sequence[BuiltRequest | None] = [None] * len(scenarios)
         if build := self._arm.build:
-            if self._proposed.build:
-                build = build.beside(self._proposed.build)
+            build = build.beside(self._proposed.program)
             described = [self.described(scenario) for scenario in scenarios]
             secrets = secrets_of(self._arm.keys, environment)
             secrets |= secrets_of(self._proposed.keys, environment)
@@ -157,7 +169,7 @@ class RequestWriter:
             raise Refusal("install delivery needs tools: without them no skill can be invoked.")
         if install and keys.render is not None:
             raise Refusal("`render` cannot be used with install delivery.")
-        model = (built and built.model) or arm.model
+        model = arm.app.entry if arm.app else (built and built.model) or arm.model
         if not model:
             raise Refusal("neither the suite nor its build command names a `model`.")
         if built and built.api and built.api not in RUNNERS[arm.keys.runner].apis:
@@ -168,7 +180,8 @@ class RequestWriter:
             store.mount(f"{SKILLS_FOLDER}/{skill.name}", skill.folder)
             for skill in arm.installed_skills
         ]
-        messages = built.messages if built else self._messages(scenario)
+        app = self._app and msgspec.structs.replace(self._app, given=self.described(scenario))
+        messages = _shown(app) if app else built.messages if built else self._messages(scenario)
         store.count(sum(len(message.get("content") or "") for message in messages))
         return Request(
             runner=arm.keys.runner,
@@ -188,12 +201,38 @@ class RequestWriter:
             add_dirs=tuple(map(store.folder, (*arm.add_dirs, *scenario.add_dirs))),
             api=(built and built.api) or arm.api,
             headers_id=arm.headers_id,
+            follow_ups=self._follow_ups(scenario),
+            app=app,
         )
+
+    @cached_property
+    def _app(self) -> App | None:
+        if not self._arm.app:
+            return None
+        app = self._arm.app.beside(self._proposed.program)
+        start = app.checkout if app.from_top else app.source.on_disk(app.folder)
+        export, folder = app.export(self._store.blob, start)
+        key = hashlib.sha256(msgspec.json.encode(folder)).hexdigest()
+        self._store.folders[key] = folder
+        return App(
+            command=app.command,
+            function="" if app.command else app.entry,
+            folder=key,
+            export=export,
+            provider=app.provider,
+            given={},
+        )
+
+    def _follow_ups(self, scenario: BenchScenario) -> tuple[str, ...]:
+        """A blank cell leaves its turn out, so that rows can differ in length."""
+        turns = (Template(text, "followUps", None) for text in scenario.keys.follow_ups)
+        filled = (self._fill_bench_text(turn, scenario, strict=True) for turn in turns)
+        return tuple(text for text in filled if text.strip())
 
     def _mode(self, scenario: BenchScenario) -> Mode:
         if mode := scenario.keys.mode or self._arm.keys.mode:
             return mode
-        if not any(check.runs_in_sandbox for check in scenario.checks):
+        if self._arm.app or not any(check.runs_in_sandbox for check in scenario.checks):
             return "text"
         # An edit may add a command grader and `mode: text` together. The baseline needs both.
         has_tools = RUNNERS[self._arm.keys.runner].sandbox_tools
@@ -246,7 +285,7 @@ class RequestWriter:
         return turns + scenario.row_turns
 
     def described(self, scenario: BenchScenario) -> dict[str, Any]:
-        """A scenario as a build command reads it."""
+        """A scenario as a build command or an application reads it."""
         with within(f'scenario "{scenario.name}"'):
             return {
                 "name": scenario.name,

@@ -108,14 +108,14 @@ def _bindings(edit: Edit) -> Iterator[str]:
     for name in sorted(old.keys() & new.keys()):
         if as_text(old[name]).split() == as_text(new[name]).split():
             continue
-        if not (edit.new.build or any(name in placeholders(each, render) for each in templates)):
+        if not (edit.new.program or any(name in placeholders(each, render) for each in templates)):
             continue
         if all(_overrides(scenario, name) for scenario in edit.scenarios):
             yield (
                 f"Every scenario has its own value for `render.vars.{name}`. Add one that has "
                 "none, or delete the suite's value."
             )
-        elif not edit.new.build:
+        elif not edit.new.program:
             text = "\n".join(t.text for each in templates for t in (each, *each.includes.values()))
             for path, undone in _edited_values(old[name], new[name], (name,), text):
                 if edit.is_same_with(bindings=new | {name: undone}):

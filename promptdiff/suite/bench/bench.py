@@ -101,6 +101,7 @@ class BenchScenario:
         return stated(
             prompt=self.prompt and self.prompt.identity,
             messages=self.messages,
+            followUps=self.keys.follow_ups,
             toolResults=in_order(self.keys.tool_results),
             maxTurns=self.max_turns,
             render=self.keys.render is not None or None,

@@ -19,7 +19,7 @@ from promptdiff.suite.format.keys import NAMED_METRICS, Suite
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 # Keys that hold what is sent to the model, or what is looked for in its answer.
 _PROSE_KEYS = (
-    *("prompt", "messages", "toolResults", "vars"),
+    *("prompt", "messages", "followUps", "toolResults", "vars"),
     *("equals", "contains", "notContains", "regex", "assert", "schema"),
     *("anyOf", "criteria", "reference", "context"),
 )

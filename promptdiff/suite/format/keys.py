@@ -6,7 +6,7 @@ from msgspec import Meta, Struct, field
 
 from promptdiff import limits
 from promptdiff.contracts.job import Kind
-from promptdiff.runners.registry import RUNNERS
+from promptdiff.runners.registry import RUNNER_NAMES
 
 # The roles tell the decoder which values are paths, to be moved along with an extended file.
 FilePath = Annotated[str, Meta(min_length=1, extra={"role": "path"})]
@@ -23,7 +23,7 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 if TYPE_CHECKING:
     RunnerName = str
 else:
-    RunnerName = Literal[tuple(RUNNERS)]
+    RunnerName = Literal[RUNNER_NAMES]
 Mode = Literal["text", "artifact"]
 Api = Literal["chat", "responses"]
 NAMED_METRICS = "named metrics"
@@ -189,6 +189,7 @@ class Render(Bindings, frozen=True):
     syntax: Literal["default", "jinja", "format"] = "default"
     trim_blocks: bool = False
     lstrip_blocks: bool = False
+    strip: bool = False
 
 
 class Sandbox(Keys, frozen=True):
@@ -201,6 +202,14 @@ class Build(Keys, frozen=True):
     """A command that prints each scenario's request."""
 
     command: Name
+    inputs: Annotated[list[FilePath], Meta(min_length=1)]
+
+
+class App(Keys, frozen=True, kw_only=True):
+    """The application itself: a Python function, given as FILE#NAME, or a command."""
+
+    function: FilePath | None = None
+    command: Name | None = None
     inputs: Annotated[list[FilePath], Meta(min_length=1)]
 
 
@@ -255,6 +264,7 @@ class ScenarioKeys(Keys, frozen=True):
     prompt: str | None = None
     prompt_file: FilePath | None = None
     messages: list[Turn] = []
+    follow_ups: list[Name] = []
     tool_results: dict[str, Any] = {}
     max_turns: Positive | None = None
     dataset: FilePath | None = None
@@ -286,6 +296,7 @@ class Suite(Keys, frozen=True):
     functions: OfArm[FilePath | None] = None
     files: OfArm[dict[str, FilePath]] = {}
     build: OfArm[Build | None] = None
+    app: OfArm[App | None] = None
     render: OfArm[Render | None] = None
     delivery: OfArm[Literal["inline", "install"]] = "inline"
     runner: OfArm[RunnerName] = "claude-p"

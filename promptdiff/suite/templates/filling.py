@@ -31,6 +31,11 @@ def placeholders(template: Template, render: Render) -> set[str]:
 
 def fill(template: Template, render: Render, variables: Variables, *, strict: bool) -> str:
     """Substituted text is never scanned again. Unless `strict`, unbound braces pass through."""
+    text = _filled(template, render, variables, strict=strict)
+    return text.strip() if render.strip else text
+
+
+def _filled(template: Template, render: Render, variables: Variables, *, strict: bool) -> str:
     if render.syntax == "jinja":
         from promptdiff.suite.templates.jinja import fill_jinja
 
@@ -50,7 +55,7 @@ def fill_prompt(prompt: Template, render: Render, variables: Variables, *, stric
     """A scenario's prompt is a user's words, whose JSON should not need its braces doubled."""
     if render.syntax == "format":
         return _substitute(prompt, _EITHER_PLACEHOLDER, variables, strict=True)
-    return fill(prompt, render, variables, strict=strict)
+    return _filled(prompt, render, variables, strict=strict)
 
 
 def fill_cells(data: Any, row: Mapping[str, Any]) -> Any:

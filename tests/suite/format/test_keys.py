@@ -22,6 +22,8 @@ VALUES = {
     "functions": "functions.yaml",
     "files": {"a.md": "other.md"},
     "build": {"command": "true", "inputs": ["other.md"]},
+    "app": {"command": "true", "inputs": ["other.md"]},
+    "followUps": ["And then?"],
     "render": {"vars": {"a": "b"}},
     "addDirs": ["seed"],
     "seed": "seed",
@@ -40,6 +42,7 @@ VALUES = {
 # What must be set, or unset, before the key can have any effect.
 NEEDS = {
     "build": {"agent": None},
+    "app": {"agent": None},
     "promptFile": {"prompt": None},
 }
 
