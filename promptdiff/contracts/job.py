@@ -10,7 +10,7 @@ from promptdiff.contracts.folders import Folder
 from promptdiff.contracts.recording import Recording
 from promptdiff.contracts.request import Request
 from promptdiff.gating import GatePolicy
-from promptdiff.gating.evidence import History
+from promptdiff.gating.evidence import Count, History
 from promptdiff.gating.evidence import Kind as Kind
 
 ArmName = Literal["baseline", "proposed"]
@@ -74,9 +74,7 @@ class Transport(Struct, frozen=True, kw_only=True):
     keep_sandbox: bool = False
     suite_folder: str | None = None  # where the search for the project's Python starts
     checkout: str = ""  # the repository's top, which has an application's dependencies
-    edited_inputs: dict[
-        str, str
-    ] = {}  # by their places there, where it must not read them
+    edited_inputs: dict[str, str] = {}  # by their places there, where it must not read them
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -91,6 +89,8 @@ class Job(Struct, frozen=True, kw_only=True):
     suites: int = 1  # how many the commit changes
     bypass: tuple[str, ...] = ()
     failed_before: tuple[str, ...] = ()  # under other edits of the same baseline
+    best_of: int = 0  # if the baseline is an earlier arm, picked as the best of this many
+    recorded: dict[str, Count] | None = None  # for a recheck: these stand in for a baseline
     baseline_optional: bool = False  # if it cannot run at all, the job goes on without it
     stand_in: "Job | None" = None  # for that case: the old prompt's text, on the new model
     cached_arms: tuple[ArmName, ...] = ()  # the others are drawn afresh and not stored

@@ -22,37 +22,42 @@ from promptdiff.gating.sequential.experiment import Experiment
 from promptdiff.gating.sequential.lookahead import certain_draws
 
 
+def design_of(job: Job, table: SeriesTable) -> Design:
+    cases = [
+        Case(
+            name=scenario.name,
+            runs=scenario.runs,
+            kind=scenario.kind,
+            min_pass_rate=scenario.min_pass_rate,
+            same_request=table.same_request(number),
+            history=scenario.history,
+            dataset=scenario.dataset,
+            group=scenario.group,
+            content=scenario.content,
+            only_scores=all(check.only_scores for check in scenario.checks),
+            named_scores=frozenset(
+                check.metric for check in scenario.checks if check.metric and not check.compares
+            ),
+        )
+        for number, scenario in enumerate(job.scenarios)
+    ]
+    return Design(
+        cases,
+        job.policy or GatePolicy(),
+        has_baseline=job.scenarios[0].baseline is not None,
+        strict=job.strict,
+        full=job.full,
+        suites=job.suites,
+        bypass=frozenset(job.bypass),
+        failed_before=frozenset(job.failed_before),
+        best_of=job.best_of,
+    )
+
+
 class GateRules:
     def __init__(self, job: Job, table: SeriesTable) -> None:
         self._job, self._table, self._rounds = job, table, 0
-        cases = [
-            Case(
-                name=scenario.name,
-                runs=scenario.runs,
-                kind=scenario.kind,
-                min_pass_rate=scenario.min_pass_rate,
-                same_request=table.same_request(number),
-                history=scenario.history,
-                dataset=scenario.dataset,
-                group=scenario.group,
-                content=scenario.content,
-                only_scores=all(check.only_scores for check in scenario.checks),
-                named_scores=frozenset(
-                    check.metric for check in scenario.checks if check.metric and not check.compares
-                ),
-            )
-            for number, scenario in enumerate(job.scenarios)
-        ]
-        self._design = Design(
-            cases,
-            job.policy or GatePolicy(),
-            has_baseline=job.scenarios[0].baseline is not None,
-            strict=job.strict,
-            full=job.full,
-            suites=job.suites,
-            bypass=frozenset(job.bypass),
-            failed_before=frozenset(job.failed_before),
-        )
+        self._design = design_of(job, table)
         self._experiment = Experiment(
             self._design, lambda case, series, at: table.get(case, series).scored[at].observation
         )

@@ -1,4 +1,4 @@
-"""The three ways to decide: by the gate, by `compare`'s literal rules, or not at all."""
+"""The ways to decide: by the gate, by receipts, by `compare`'s literal rules, or not at all."""
 
 from statistics import fmean
 from typing import Protocol
@@ -34,6 +34,10 @@ class Rules(Protocol):
 def rules_for(job: Job, table: SeriesTable) -> Rules:
     if job.rules != "gate":
         return LiteralRules(job)
+    if job.recorded is not None:
+        from promptdiff.engine.recheck_rules import RecheckRules
+
+        return RecheckRules(job, table)
     from promptdiff.engine.gate_rules import GateRules
 
     return GateRules(job, table)

@@ -48,6 +48,31 @@ class History(NamedTuple):
     own_runs: int = 0
 
 
+class Count(NamedTuple):
+    """What a receipt holds of one arm, on one named scenario or dataset."""
+
+    passes: int
+    runs: int
+    rows: int = 0  # for a dataset: the runs are of this many of its first rows
+    history: tuple[float, float] | None = None  # passes and runs, with the arms before it
+    metric: str = ""  # if it is only scored, its metric and its mean score
+    score: float = 0.0
+
+    @property
+    def rate(self) -> float:
+        return self.passes / self.runs
+
+    @property
+    def size(self) -> int:
+        """How many independent results it rests on."""
+        return self.rows or self.runs
+
+    @property
+    def pooled(self) -> "Count":
+        passes, runs = self.history or (self.passes, self.runs)
+        return Count(round(passes), round(runs))
+
+
 class Case(NamedTuple):
     """A named scenario, or a row of a dataset."""
 
@@ -73,6 +98,7 @@ class Design(NamedTuple):
     suites: int = 1  # in the commit; they share its chance of a false block
     bypass: frozenset[str] = frozenset()
     failed_before: frozenset[str] = frozenset()  # under another edit of the same baseline
+    best_of: int = 0  # if the baseline is an earlier arm, picked as the best of this many
 
 
 class Series(IntEnum):

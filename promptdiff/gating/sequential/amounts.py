@@ -7,7 +7,7 @@ from statistics import median
 
 from promptdiff.gating.evidence import COST, LATENCY, TOKENS, Design, Draw, Series
 from promptdiff.gating.policy import Tolerance
-from promptdiff.gating.sequential.effort import SMALLEST_ROUND, most_pairs
+from promptdiff.gating.sequential.effort import SMALLEST_ROUND, TOKEN_ALLOWANCE, most_pairs
 from promptdiff.gating.sequential.metric_test import MetricTest
 from promptdiff.gating.sequential.readings import Reading, Values, read
 from promptdiff.gating.sequential.samples import Pair, Samples
@@ -17,7 +17,6 @@ MOST_PAIRS = 450
 # The screen must not miss a rise this many times past the allowed one. Latency is the noisier.
 WORTH_SEEING = {COST: 1.25, LATENCY: 1.6}
 MISS_Z, PAST_Z, CLEAR_Z = 1.5, 0.5, 2.5
-TOKEN_ALLOWANCE = 100.0  # a free model's rise that is never judged, as $0.0001 is for others
 DEAR = 3.0  # times the median: a scenario that costs this much gets a baseline sample of its own
 SLOW = 3.0  # times the median
 SLOW_SHARE, FEWEST_SLOW = 0.05, 2  # how many calls must be that slow

@@ -7,7 +7,7 @@ from promptdiff.gating.evidence import TASK_SUCCESS, Case, Design, Draw, Series
 from promptdiff.gating.findings import Decline, Rows, ScenarioFinding, ScenarioStatus, Tally
 from promptdiff.gating.policy import Tolerance
 from promptdiff.gating.sequential import claims
-from promptdiff.gating.sequential.effort import Standing
+from promptdiff.gating.sequential.effort import LARGE_DECAY, Standing
 from promptdiff.gating.sequential.net_change import NetChange, Steps, Terms, batch_sizes, doublings
 from promptdiff.gating.sequential.samples import Samples, tally
 from promptdiff.gating.statistics.fisher import fisher_p
@@ -239,7 +239,7 @@ def datasets_of(
         kept = [row for row in rows if design.cases[row].group not in design.bypass] or rows
         share = 1 - GROUPS_SHARE * bool(groups)
         share -= _scores_share(design.cases[rows[0]]) * bool(scores)
-        terms = Terms(rule, alpha * share, WORTH_SEEING, LARGE_LOSS)
+        terms = Terms(rule, alpha * share, WORTH_SEEING, _large_loss(design))
         yield Dataset(design, samples, name, kept, terms, judged=judged)
         for group, members in groups.items():
             collapse = max(COLLAPSE, FEWEST_ROWS_IN_A_COLLAPSE / len(members))
@@ -257,12 +257,16 @@ def score_tracks(
     rules, tracks = [rule for rule in rules if rule.metric in given], {}
     for rule in rules:
         is_named = rule.metric in dataset.case.named_scores
-        sizes = WORTH_SEEING if is_named else WORTH_SEEING_IN_A_SCORE, LARGE_LOSS
+        sizes = WORTH_SEEING if is_named else WORTH_SEEING_IN_A_SCORE, _large_loss(design)
         if any(samples.is_preference(row, rule.metric) for row in rows):
             sizes = WORTH_SEEING_IN_A_PREFERENCE, LARGE_LOSS_IN_A_PREFERENCE
         terms = Terms(rule, alpha * _scores_share(dataset.case) / len(rules), *sizes)
         tracks[rule.metric] = Track(NetChange(design, samples, rows, terms).steps())
     return tracks
+
+
+def _large_loss(design: Design) -> float:
+    return LARGE_DECAY if design.best_of else LARGE_LOSS
 
 
 def _scores_share(row: Case) -> float:

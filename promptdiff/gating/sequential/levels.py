@@ -1,0 +1,172 @@
+"""The screen for slow decay: which earlier arm an edit that has passed may still be worse than.
+
+It reads only recorded figures, and fails nothing. Each suspicion is settled by an Experiment with
+that arm as its baseline. The commit hook imports this, so it does without numpy.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from promptdiff.gating.evidence import COST, LATENCY, TASK_SUCCESS, TOKENS, Count, History
+from promptdiff.gating.findings import Interval
+from promptdiff.gating.policy import GatePolicy, Tolerance, exceeds
+from promptdiff.gating.sequential.effort import LARGE_DECAY, TOKEN_ALLOWANCE
+
+MOST_ARMS = 30
+SUSPECT_Z, SUSPECT_ALONE_Z = 1.2, 2.4  # the second is for one scenario among many
+ERROR_PER_WIDTH = 1 / 8  # of a metric's interval, which the baseline's few samples make wide
+    1 / 8
+)  # of a metric's interval, most of which is due to the baseline's few samples
+
+
+class Level(NamedTuple):
+    """What is recorded of one arm."""
+
+    counts: Mapping[str, Count] = {}  # by the name of a scenario or dataset
+    metrics: Mapping[str, float] = {}
+
+    def filled_from(self, other: "Level") -> "Level":
+        """Of two counts, the larger sample is kept. It usually includes the smaller."""
+        counts = dict(self.counts)
+        for name, count in other.counts.items():
+            own = counts.get(name, count)
+            counts[name] = count._replace(history=own.history) if count.size > own.size else own
+        return Level(counts, {**other.metrics, **self.metrics})
+
+    def corrected_by(self, later: "Level") -> "Level":
+        """An arm is picked for a high figure, which may have been luck. `later` looked again."""
+        counts, metrics = dict(self.counts), dict(self.metrics)
+        for name in counts.keys() & later.counts.keys():
+            counts[name] = later.counts[name]._replace(history=counts[name].history)
+        for name in metrics.keys() & later.metrics.keys():
+            metrics[name] = (metrics[name] + later.metrics[name]) / 2
+        return Level(counts, metrics)
+
+
+class Suspicion(NamedTuple):
+    arm: int  # its position among the earlier ones
+    metric: str
+    histories: Mapping[str, History]  # the scenarios and datasets to compare, and what to expect
+
+    def policy(self, whole: GatePolicy) -> GatePolicy:
+        """Without a rule for task_success, a dataset would be drawn to its last row."""
+        judged = {self.metric} if self.metric == COST else {self.metric, TASK_SUCCESS}
+        return replace(whole, tolerances=[r for r in whole.tolerances if r.metric in judged])
+
+
+def suspicions(
+    now: Level,
+    earlier: Sequence[Level],
+    policy: GatePolicy,
+    intervals: Mapping[str, Interval | None],
+) -> list[Suspicion]:
+    """`earlier` is newest first. Its first is the baseline, with which the edit was compared."""
+    found: dict[tuple[int, str], dict[str, History]] = {}
+    for rule in policy.tolerances:
+        if rule.metric == TASK_SUCCESS:
+            suspects = [*_datasets(now, earlier, rule), *_named_scenarios(now, earlier, rule)]
+        elif rule.metric not in (LATENCY, "schema_validity"):
+            suspects = list(_metric(now, earlier, rule, intervals.get(rule.metric)))
+        else:  # times from different days say nothing, and invalid JSON shows in the pass rate
+            continue
+        for arm, histories in suspects:
+            found.setdefault((arm, rule.metric), {}).update(histories)
+    return [Suspicion(*key, histories) for key, histories in found.items()]
+
+
+def own_history(count: Count | None) -> History:
+    if count is None:
+        return History()
+    if count.rows:
+        return History(count.rate * count.rows, count.rows)
+    return History(count.passes, count.runs, count.passes, count.runs)
+
+
+Suspects = Iterator[tuple[int, dict[str, History]]]
+
+
+def _best(earlier: Sequence[Level], excess: Callable[[Level], float | None]) -> int | None:
+    """The arm that the edit is most surely below, unless that is none or the baseline."""
+    measured = {arm: value for arm, e in enumerate(earlier) if (value := excess(e)) is not None}
+    best = max(measured, key=measured.__getitem__, default=0)
+    return best if best and exceeds(measured[best], 0) else None
+
+
+def _datasets(now: Level, earlier: Sequence[Level], rule: Tolerance) -> Suspects:
+    for name in (name for name, count in now.counts.items() if count.rows):
+
+        def excess(level: Level, name: str = name) -> float | None:
+            if (old := level.counts.get(name)) is None:
+                return None
+            error = math.sqrt(_variance(old, now.counts[name]))
+            # However few the rows, a loss that would fail is looked at.
+            needed = min(_allowed(rule, old.rate) + SUSPECT_Z * error, 0.9 * LARGE_DECAY)
+            return old.rate - now.counts[name].rate - max(needed, _allowed(rule, old.rate))
+
+        if arm := _best(earlier, excess):
+            yield arm, {name: own_history(earlier[arm].counts[name])}
+
+
+def _named_scenarios(now: Level, earlier: Sequence[Level], rule: Tolerance) -> Suspects:
+    """All of them, if their mean has slid. If not, the one that has slid furthest on its own."""
+    named = {name: count for name, count in now.counts.items() if not count.rows}
+
+    def excess(level: Level) -> float | None:
+        pairs = [(level.counts[name], new) for name, new in named.items() if name in level.counts]
+        return _excess(pairs, rule, SUSPECT_Z) if pairs else None
+
+    if arm := _best(earlier, excess):
+        counts = earlier[arm].counts
+        yield arm, {name: own_history(counts[name]) for name in named if name in counts}
+        return
+    slides = []
+    for name in named:
+
+        def excess_alone(level: Level, name: str = name) -> float | None:
+            old = level.counts.get(name)
+            return old and _excess([(old.pooled, named[name])], rule, SUSPECT_ALONE_Z)
+
+        if arm := _best(earlier, excess_alone):
+            slides.append((excess_alone(earlier[arm]) or 0.0, arm, name))
+    if slides:
+        _, arm, name = max(slides)
+        old = earlier[arm].counts[name]
+        yield arm, {name: History(old.pooled.passes, old.pooled.runs, old.passes, old.runs)}
+
+
+def _metric(
+    now: Level, earlier: Sequence[Level], rule: Tolerance, interval: Interval | None
+) -> Suspects:
+    """Cost, or a score. A free model's cost is judged on its tokens."""
+    name, error = rule.metric, ERROR_PER_WIDTH * (interval.high - interval.low) if interval else 0
+    if name == COST and TOKENS in now.metrics:
+        name, rule = TOKENS, replace(rule, tolerance=TOKEN_ALLOWANCE, noise=0.0)
+
+    def excess(level: Level) -> float | None:
+        if name not in level.metrics or name not in now.metrics:
+            return None
+        before = level.metrics[name]
+        return rule.regression(before, now.metrics[name]) - _allowed(rule, before) - error
+
+    if arm := _best(earlier, excess):
+        yield arm, {test: own_history(earlier[arm].counts.get(test)) for test in now.counts}
+
+
+def _allowed(rule: Tolerance, before: float) -> float:
+    return rule.allowance(before) + rule.noise
+
+
+def _excess(pairs: Sequence[tuple[Count, Count]], rule: Tolerance, z: float) -> float:
+    """How far the mean loss is past its tolerance, less `z` standard errors."""
+    before = sum(old.rate for old, _ in pairs) / len(pairs)
+    loss = before - sum(new.rate for _, new in pairs) / len(pairs)
+    error = math.sqrt(sum(_variance(old, new) for old, new in pairs)) / len(pairs)
+    return loss - _allowed(rule, before) - z * error
+
+
+def _variance(old: Count, new: Count) -> float:
+    """Of the difference of two rates that are truly equal."""
+    both = (old.rate * old.size + new.rate * new.size) / (old.size + new.size)
+    return both * (1 - both) * (1 / old.size + 1 / new.size)
