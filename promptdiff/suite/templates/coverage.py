@@ -1,7 +1,7 @@
-"""Finds edits to the parts of a Jinja template that no scenario renders."""
+"""Finds edits to the parts of a template that no scenario renders."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -24,17 +24,22 @@ class Unreached(NamedTuple):
 
 
 def unreached_edits(old: Side | None, new: Side) -> list[Unreached]:
+    return unreached_in_parts([old] if old else [], [new])
+
+
+def unreached_in_parts(old: Sequence[Side], new: Sequence[Side]) -> list[Unreached]:
     """Added, changed and removed lines that no scenario reaches on the side that has them.
 
-    With no old side, every line is added. Comments and white space never count.
+    The parts are read as one text. With no old part, every line is added.
+    Comments and white space never count.
     """
-    if not any(side and side.render.syntax == "jinja" for side in (old, new)):
+    if not any(side.template.format or side.render.syntax == "jinja" for side in (*old, *new)):
         return []
-    if old and (_texts(old.template), old.render) == (_texts(new.template), new.render):
+    if list(map(_written, old)) == list(map(_written, new)):
         return []
     from promptdiff.suite.templates.tracing import traced_words
 
-    before, after = (traced_words(*side) if side else [] for side in (old, new))
+    before, after = ([w for side in sides for w in traced_words(*side)] for sides in (old, new))
     # Text that only moved, or that a diff could align in two ways, is no edit.
     if [w.text for w in before if not w.reached] == [w.text for w in after if not w.reached]:
         return []
@@ -50,8 +55,9 @@ def unreached_edits(old: Side | None, new: Side) -> list[Unreached]:
     ]
 
 
-def _texts(template: Template) -> tuple[str, dict[str, str]]:
-    return template.text, {name: part.text for name, part in template.includes.items()}
+def _written(side: Side) -> tuple[str, dict[str, str], Render]:
+    includes = {name: part.text for name, part in side.template.includes.items()}
+    return side.template.text, includes, side.render
 
 
 def _shared_length(old: list[str], new: list[str]) -> int:

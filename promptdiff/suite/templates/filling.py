@@ -20,7 +20,11 @@ _CONTROL_TAG = re.compile(r"\{%[-+]?\s*[a-z]+\b[^\n]{0,200}?%\}|\{\{~?\s*[#/^>]\
 
 
 def placeholders(template: Template, render: Render) -> set[str]:
-    if render.syntax == "jinja":
+    if template.format == "dotprompt":
+        from promptdiff.suite.templates.handlebars import handlebars_variables
+
+        return set(handlebars_variables(template).every)
+    if template.format == "prompty" or render.syntax == "jinja":
         from promptdiff.suite.templates.jinja import jinja_variables
 
         return set(jinja_variables(template))

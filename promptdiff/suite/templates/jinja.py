@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 from jinja2 import meta, nodes
+from jinja2.utils import missing
 
 from promptdiff.errors import Refusal
 from promptdiff.files.expansion import TooLarge
@@ -24,6 +25,15 @@ class _False(str):
 
     def __bool__(self) -> bool:
         return False
+
+
+class _Optional(jinja2.Undefined):
+    """As in Prompty, false in a condition and empty in a loop. A variable may not be printed."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        return self._fail_with_undefined_error() if self._undefined_obj is missing else ""
 
 
 def included_names(template: Template) -> Iterator[str]:
@@ -71,11 +81,13 @@ def _with_truth(value: object) -> object:
 
 @lru_cache(maxsize=256)
 def _compile(template: Template, trim_blocks: bool, lstrip_blocks: bool) -> jinja2.Template:
-    sandbox = new_sandbox(Render(trim_blocks=trim_blocks, lstrip_blocks=lstrip_blocks))
+    sandbox = new_sandbox(template, Render(trim_blocks=trim_blocks, lstrip_blocks=lstrip_blocks))
     return compile_parts(sandbox, template, lambda name, part: parse(part, sandbox))
 
 
-def new_sandbox(render: Render) -> Sandbox:
+def new_sandbox(template: Template, render: Render) -> Sandbox:
+    if template.format == "prompty":
+        return Sandbox(undefined=_Optional, keep_trailing_newline=True)
     return Sandbox(
         undefined=jinja2.StrictUndefined,
         trim_blocks=render.trim_blocks,

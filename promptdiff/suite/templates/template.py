@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from promptdiff.contracts.request import as_text
 from promptdiff.errors import Refusal, did_you_mean
@@ -25,6 +25,8 @@ class Template:
     frontmatter: str = ""
     includes: Mapping[str, "Template"] = field(default_factory=dict)
     lines_above: int = 0  # in its file: frontmatter and blank lines
+    # Set if the file's format decides its syntax, in place of `render.syntax`.
+    format: Literal["prompty", "dotprompt"] | None = None
 
 
 class Variables:
@@ -53,8 +55,13 @@ class Variables:
             return cell_text(cell_at(self.row, name))
         return None
 
-    def with_input(self, text: str) -> "Variables":
-        return Variables(self._bindings, {**self.row, "input": text})
+    def with_input(self, text: str, name: str = "input") -> "Variables":
+        bindings = {key: value for key, value in self._bindings.items() if key != name}
+        return Variables(bindings, {**self.row, name.lower(): text})
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> "Variables":
+        missing = {name: value for name, value in defaults.items() if name not in self}
+        return Variables({**self._bindings, **missing}, self.row)
 
     def unbound(self, names: Iterable[str], origin: str) -> Unbound:
         missing = sorted(set(names))

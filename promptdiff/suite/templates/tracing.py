@@ -9,6 +9,7 @@ from jinja2 import nodes, pass_context
 
 from promptdiff.errors import Refusal
 from promptdiff.suite.format.keys import Render
+from promptdiff.suite.templates import handlebars
 from promptdiff.suite.templates.jinja import compile_parts, new_sandbox, parse, run
 from promptdiff.suite.templates.sandbox import filtered
 from promptdiff.suite.templates.template import Template, Variables
@@ -47,7 +48,9 @@ class _Place(NamedTuple):
 
 
 def traced_words(template: Template, render: Render, variables: Iterable[Variables]) -> list[Word]:
-    if render.syntax != "jinja":
+    if template.format == "dotprompt":
+        return _handlebars_words(template, variables)
+    if template.format is None and render.syntax != "jinja":
         return [Word(word, template.origin, line, True) for word, line in _words(template.text, 1)]
     reached: set[int] = set()
 
@@ -56,7 +59,7 @@ def traced_words(template: Template, render: Render, variables: Iterable[Variabl
         reached.add(probe)
         return value
 
-    sandbox, tracer = new_sandbox(render), _Tracer()
+    sandbox, tracer = new_sandbox(template, render), _Tracer()
     sandbox.filters["<probe>"] = record
     compiled = compile_parts(
         sandbox, template, lambda name, part: tracer.trace(parse(part, sandbox), part, name)
@@ -72,6 +75,18 @@ def traced_words(template: Template, render: Render, variables: Iterable[Variabl
     return [
         Word(text, part.origin, line + part.lines_above, probe in reached or unit not in live, off)
         for text, line, (part, unit, probe, off) in tracer.words
+    ]
+
+
+def _handlebars_words(template: Template, variables: Iterable[Variables]) -> list[Word]:
+    pieces, reached = handlebars.pieces_of(template), set[int]()
+    for each in variables:
+        with suppress(Refusal):
+            reached |= handlebars.reached_branches(template, each)
+    return [
+        Word(word, piece.part.origin, line, piece.branch in reached)
+        for piece in pieces
+        for word, line in _words(piece.text, piece.line)
     ]
 
 
