@@ -1,0 +1,41 @@
+import pytest
+
+from promptdiff.authoring.suite_text import as_yaml, with_scenarios
+from promptdiff.errors import Refusal
+from promptdiff.files.documents import parse_document, settled
+
+PATH = "a.promptdiff.yaml"
+NEW = "# new\n- name: b\n"
+ADDED = "  # new\n  - name: b\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("model: m", f"model: m\nscenarios:\n{ADDED}"),
+        ("scenarios:\n  # None yet\n", f"scenarios:\n  # None yet\n{ADDED}"),
+        ("scenarios: []  # none\nruns: 2\n", f"scenarios:  # none\n{ADDED}runs: 2\n"),
+        (
+            "scenarios:\n  - name: a  # kept\n\n# of runs\nruns: 2\n",
+            f"scenarios:\n  - name: a  # kept\n{ADDED}\n# of runs\nruns: 2\n",
+        ),
+        (
+            "\ufeffscenarios:\r\n- name: é\r\n",
+            "\ufeffscenarios:\r\n- name: é\r\n# new\r\n- name: b\r\n",
+        ),
+    ],
+)
+def test_scenarios_are_added_and_the_rest_is_kept(before, after):
+    assert with_scenarios(before.encode(), PATH, NEW).decode() == after
+
+
+@pytest.mark.parametrize("text", ["scenarios: [{name: a}]\n", "scenarios:\n  name: a\n", "- a\n"])
+def test_a_shape_that_cannot_be_added_to_is_refused(text):
+    with pytest.raises(Refusal, match="a - for each item"):
+        with_scenarios(text.encode(), PATH, NEW)
+
+
+def test_written_text_reads_back_as_the_same_text():
+    texts = ["1e5", "007", "Null", "no", "", " a", "a #1", "a\n", "a\n\n", " a\n b ", "a\u2028b"]
+    value = {"texts": texts, "each": [{"text": text} for text in texts], "small": 1e-05}
+    assert settled(parse_document(as_yaml(value), PATH)) == value
