@@ -22,6 +22,10 @@ class Refusal(PromptdiffError):
     suite: str | None = None  # the path of the suite that it is about, if it is about one
 
 
+class MissingKey(Refusal):
+    """A call is needed, and the environment has no key for it."""
+
+
 class Unfinished(PromptdiffError):
     """The input was valid, but the work could not be completed."""
 

@@ -18,7 +18,7 @@ from promptdiff.contracts.order import Listener, Order
 from promptdiff.contracts.result import Result
 from promptdiff.daemon import address, protocol
 from promptdiff.daemon.address import Unavailable
-from promptdiff.errors import REFUSED, Refusal, Unfinished
+from promptdiff.errors import REFUSED, MissingKey, Refusal, Unfinished
 
 START_TIMEOUT_S = 30.0
 STOP_TIMEOUT_S = 10.0
@@ -41,7 +41,7 @@ def evaluate(order: Order, listener: Listener) -> list[Result]:
             case protocol.Done():
                 return response.results
             case protocol.Failed() if response.exit_code == REFUSED:
-                refusal = Refusal(response.message)
+                refusal = (MissingKey if response.lacks_key else Refusal)(response.message)
                 refusal.suite = response.suite
                 raise refusal
             case protocol.Failed():

@@ -31,6 +31,7 @@ class Failed(Struct, tag=True):
     message: str
     exit_code: int
     suite: str | None = None  # of a refusal
+    lacks_key: bool = False
 
 
 class Declined(Struct, tag=True):

@@ -20,7 +20,7 @@ from promptdiff.daemon import address, protocol
 from promptdiff.engine.calls.resources import Resources
 from promptdiff.engine.execution import Execution
 from promptdiff.engine.in_process import REPORT_EVERY_S
-from promptdiff.errors import UNFINISHED, PromptdiffError, Refusal
+from promptdiff.errors import UNFINISHED, MissingKey, PromptdiffError, Refusal
 from promptdiff.runners.registry import RUNNERS
 
 IDLE_S = 30 * 60
@@ -100,7 +100,8 @@ class Daemon:
         try:
             return await self._evaluate(request.order, reader, writer)
         except Refusal as refusal:
-            return protocol.Failed(str(refusal), refusal.exit_code, refusal.suite)
+            lacks_key = isinstance(refusal, MissingKey)
+            return protocol.Failed(str(refusal), refusal.exit_code, refusal.suite, lacks_key)
         except PromptdiffError as error:
             return protocol.Failed(str(error), error.exit_code)
         except Exception:

@@ -4,6 +4,7 @@ Git does not record where one push ended and the next began. Receipts do: an arm
 against the arm that production held, so the commits between those two were inside one push.
 """
 
+import math
 from collections.abc import Iterator
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -19,6 +20,8 @@ from promptdiff.receipts.ledger import Ledger
 from promptdiff.receipts.receipt import Receipt
 from promptdiff.suite.arm.arm import Arm
 
+ROLLBACK_ARMS = 3
+MOST_ARMS_BACK = 20  # in search of those three, past the ones that did not ship
 LOOKBACK = 50  # commits to a suite in one push, and pushes in search of a proof
 
 # "original" is the prompt that the suite began with. "rollback" had shipped before.
@@ -43,7 +46,7 @@ class _Version(NamedTuple):
     """A suite's arm in a commit that touches it."""
 
     commit: str
-    first_parent: str | None  # among such commits
+    parents: list[str]  # among such commits
     arm: Arm
     digest: str
     suite: TrackedSuite | None
@@ -58,7 +61,8 @@ class _Shipment(NamedTuple):
     @property
     def stands_alone(self) -> bool:
         """A pass proves little unless the arm that it was compared with is proven too."""
-        return self.how != "pass" or self.replaced is None
+        certain = self.receipt is not None and self.receipt.against_production
+        return certain or self.how != "pass" or self.replaced is None
 
 
 class ArmHistory:
@@ -68,11 +72,28 @@ class ArmHistory:
         self._read: list[_Version] = []
         self._shipments: dict[int, _Shipment] = {}
 
-    def held(self, position: int | None = 0) -> Iterator[HeldArm]:
-        for start, shipment in self._chain(position):
+    def held(self) -> Iterator[HeldArm]:
+        for start, shipment in self._chain(0):
             commit, _, arm, digest, suite = shipment.version
             shipped = (shipment.how or "rollback") if self._is_proven(start) else None
             yield HeldArm(arm, digest, commit, suite, shipped, shipment.receipt)
+
+    def restored_by(self, digest: str) -> HeldArm | None:
+        """The arm that this is a rollback to, if it is one."""
+        arms, passed_over = islice(self.held(), MOST_ARMS_BACK), set[str]()
+        current = next(arms, None)
+        for held in arms:
+            if held.shipped and current and held.digest != current.digest:
+                if held.digest == digest:
+                    return held
+                passed_over.add(held.digest)
+            if len(passed_over) == ROLLBACK_ARMS:
+                break
+        return None
+
+    def has_met(self, digest: str) -> bool:
+        """Whether a commit that has been read so far has this arm."""
+        return any(version.digest == digest for version in self._read)
 
     def _is_proven(self, position: int) -> bool:
         awaited = None  # an arm that came with no proof, unless it had shipped before
@@ -91,33 +112,48 @@ class ArmHistory:
             position = self._shipments[position].replaced
 
     def _shipment(self, start: int) -> _Shipment:
-        digest, end = self._read[start].digest, start
-        while (older := self._at(end + 1)) and older.digest == digest:
-            end += 1
-        stay, first = self._read[start : end + 1], self._read[end]
-        receipts = self._ledger.decisive_for(digest)
-        baselines = self._positions({each.baseline_digest for each in receipts}, end)
-        # The commit hook compares with the commit before. The push looks further back.
-        for baseline in reversed(baselines):
+        digest, stay = self._read[start].digest, [start]
+        while same := [at for at in self._parents(stay[-1]) if self._read[at].digest == digest]:
+            stay.append(same[0])
+        end, receipts = stay[-1], self._ledger.decisive_for(digest)
+        wanted = {each.baseline_digest for each in receipts}
+        # A merge that kept one side's arm replaced the other side's.
+        baselines = self._positions(wanted, end)
+        baselines = self._positions(wanted - set(baselines), start) | baselines
+        nearest_first = sorted(baselines, key=lambda baseline: baselines[baseline] or math.inf)
+        certain = {each.baseline_digest for each in receipts if each.against_production}
+        # Failing that, the commit hook compares with the commit before, and the push further back.
+        for baseline in (*(b for b in nearest_first if b in certain), *reversed(nearest_first)):
             position = baselines[baseline]
-            versions = stay if position is None else [*stay, self._read[position]]
+            versions = [self._read[at] for at in (*stay, position) if at is not None]
             against = [each for each in receipts if each.baseline_digest == baseline]
             if found := self._judged(against, versions):
-                return _Shipment(first, *found, position)
+                return _Shipment(self._read[end], *found, position)
         if self._is_original(end):
-            return _Shipment(first, "original", None, None)
-        parents = (at for at, each in self._after(end) if each.commit == first.first_parent)
-        return _Shipment(first, None, None, next(parents, end + 1))
+            return _Shipment(self._read[end], "original", None, None)
+        return _Shipment(self._read[end], None, None, next(self._parents(end), end + 1))
 
-    def _positions(self, wanted: set[str | None], end: int) -> dict[str | None, int | None]:
-        """Where each arm was last seen before `end`, newest first. None is the start of history."""
+    def _parents(self, position: int) -> Iterator[int]:
+        for parent in self._read[position].parents:
+            yield from islice((at for at, v in self._after(position) if v.commit == parent), 1)
+
+    def _positions(self, wanted: set[str | None], start: int) -> dict[str | None, int | None]:
+        """Where each arm was last seen among a version's ancestors. None stands for no arm."""
         found: dict[str | None, int | None] = {}
-        for position, version in self._after(end):
-            if len(found) == len(wanted) or version.digest == self._read[end].digest:
-                return found
+        digest, ancestors = self._read[start].digest, set(self._read[start].parents)
+        others = set[str]()  # the ancestors of those that have another arm
+        for position, version in self._after(start) if wanted else ():
+            if version.commit not in ancestors:
+                continue
+            if version.digest == digest and version.commit in others:
+                return found  # older receipts are about the last time that it shipped
+            ancestors.update(version.parents)
+            others.update(version.parents if version.digest != digest else ())
             if version.digest in wanted:
                 found.setdefault(version.digest, position)
-        return found | ({None: None} if None in wanted and not self._at(end + LOOKBACK) else {})
+            if len(found) == len(wanted):
+                return found
+        return found | ({None: None} if None in wanted and not self._at(start + LOOKBACK) else {})
 
     def _judged(
         self, receipts: list[Receipt], versions: list[_Version]
@@ -162,31 +198,34 @@ class ArmHistory:
 
 def _versions(objects: Objects, suite: TrackedSuite, tip: str) -> Iterator[_Version]:
     """Newest first, following renames. Where there was no suite, a later one's keys are used."""
-    later, inputs, seen = side_at(objects, tip).suites, _inputs(suite), set()
+    later, inputs, seen = Suites(suite.source), _inputs(suite), set()
     pending = _commits(objects, tip, inputs)
     while pending:
-        commit, *parents = pending.pop()
-        seen.add(commit)
+        commit, parents = pending.popitem()
         then = side_at(objects, commit).suites
         change = matched(then, later, suite)
         earlier = change.earlier if change.earlier and not change.earlier.fault() else None
         if earlier:
             later, suite = then, earlier
-        more = _inputs_before(objects, commit, later, suite)
-        if not more <= inputs:
+        if not (more := _inputs_before(objects, commit, later, suite)) <= inputs:
             inputs |= more
-            pending = [entry for entry in _commits(objects, tip, inputs) if entry[0] not in seen]
+            pending = {c: p for c, p in _commits(objects, tip, inputs).items() if c not in seen}
+            parents = pending.pop(commit, parents)
+        seen.add(commit)
         if change.baseline and change.baseline_digest:
-            first_parent = next(iter(parents), None)
-            yield _Version(commit, first_parent, change.baseline, change.baseline_digest, earlier)
+            yield _Version(commit, parents, change.baseline, change.baseline_digest, earlier)
 
 
 def _inputs_before(objects: Objects, commit: str, suites: Suites, suite: TrackedSuite) -> set[str]:
-    """What the suite was called and what it read before this commit, which may have moved them."""
+    """What the suite was called and what it read before this commit, if that edited it."""
     parents = objects.get(commit, pygit2.Commit).parent_ids
     if not parents or parents[0] not in objects.store:  # a shallow clone lacks it
         return set()
-    earlier = matched(side_at(objects, str(parents[0])).suites, suites, suite).earlier
+    before = side_at(objects, str(parents[0])).suites
+    files = (suite.path, *suite.file.extended)
+    if all(before.source.stamp(path) == suite.source.stamp(path) for path in files):
+        return set()
+    earlier = matched(before, suites, suite).earlier
     return {earlier.path, *earlier.arm_inputs} if earlier else set()
 
 
@@ -195,8 +234,8 @@ def _inputs(suite: TrackedSuite) -> set[str]:
     return {suite.path, *suite.arm_inputs, *tests}
 
 
-def _commits(objects: Objects, tip: str, paths: set[str]) -> list[list[str]]:
+def _commits(objects: Objects, tip: str, paths: set[str]) -> dict[str, list[str]]:
     """Oldest first, each with its parents. Both sides of a merge that kept only one are listed."""
     walk = ("rev-list", "--simplify-merges", "--topo-order", "--reverse", "--parents", tip, "--")
     listing = objects.repository.text("--literal-pathspecs", *walk, *(p or "." for p in paths))
-    return [line.split() for line in listing.splitlines()]
+    return {commit: parents for commit, *parents in map(str.split, listing.splitlines())}

@@ -49,6 +49,7 @@ class Finding(NamedTuple):
     result: Result
     supersedes: list[str]
     suites: int
+    against_production: bool = False
 
 
 class Ledger:
@@ -109,7 +110,7 @@ class Ledger:
         return standings, problems
 
     def _receipt(self, finding: Finding, at: str) -> Receipt:
-        change, result, supersedes, suites = finding
+        change, result, supersedes, suites, against_production = finding
         bench, comparison = change.bench, change.comparison
         label = labels(bench)
         contents = {each.name: each.content for each in bench.scenarios if each.dataset is None}
@@ -161,6 +162,7 @@ class Ledger:
             environment=chosen_by_environment(change) if result.scenarios else {},
             calls=result.calls,
             cost_usd=round(result.cost_usd, 9),
+            against_production=against_production,
         ).sealed()
 
 

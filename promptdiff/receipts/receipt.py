@@ -119,6 +119,7 @@ class Receipt(Record, kw_only=True):
     environment: dict[str, str] = {}  # the variables that chose an endpoint, with fingerprints
     calls: int | None = None  # made by the run that wrote this receipt, the cached ones aside
     cost_usd: float | None = None
+    against_production: bool = False  # production had the baseline then, and no stricter tests
 
     @property
     def comparison(self) -> Comparison:

@@ -4,6 +4,7 @@ import re
 
 from promptdiff.contracts.reply import Reply, Usage
 from promptdiff.runners.claude.transcript import ResultEvent, Transcript
+from promptdiff.runners.keyless import KeylessError
 from promptdiff.runners.messages import parts_of
 from promptdiff.runners.outcomes import outcome_of_error, outcome_of_reason
 from promptdiff.runners.protocol import Call, Failure, RunnerError
@@ -78,7 +79,8 @@ def _error(call: Call, result: ResultEvent) -> RunnerError:
     said = brief(result.result or "; ".join(result.errors) or result.subtype)
     message = f"Claude Code failed{f' (HTTP {status})' if status else ''}: {said}"
     if status == 401 or result.api_error == "no_credential":
-        return RunnerError(f"{message.rstrip('.')}. {_LOG_IN}", "fatal", cost_usd=cost)
+        kind = KeylessError if result.api_error == "no_credential" else RunnerError
+        return kind(f"{message.rstrip('.')}. {_LOG_IN}", "fatal", cost_usd=cost)
     return RunnerError(message, _failure(result), cost_usd=cost)
 
 

@@ -16,6 +16,7 @@ from promptdiff.runners.claude.isolation import fenced, login_from
 from promptdiff.runners.claude.outcome import brief, reply_from
 from promptdiff.runners.claude.skills import user_skill_exists
 from promptdiff.runners.claude.transcript import Transcript
+from promptdiff.runners.keyless import KeylessError
 from promptdiff.runners.protocol import Call, Runner, RunnerError
 
 
@@ -79,7 +80,7 @@ def _find_program(environment: Mapping[str, str]) -> str:
     folders = filter(os.path.isabs, environment.get("PATH", "").split(os.pathsep))
     program = shutil.which("claude", path=os.pathsep.join(folders))
     if program is None:
-        raise RunnerError(
+        raise KeylessError(
             "the claude-p runner needs `claude` on PATH. Install Claude Code "
             "(npm install -g @anthropic-ai/claude-code), or set another runner in the suite",
             "fatal",

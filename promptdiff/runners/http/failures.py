@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from promptdiff.masking import in_headers, in_url, masked
+from promptdiff.runners.keyless import KeylessError
 from promptdiff.runners.outcomes import Outcome, outcome_of_error
 from promptdiff.runners.protocol import Call, Failure, RunnerError
 
@@ -38,7 +39,8 @@ def failure_of(
     if advice := outcome.advice or _advice(call, status, headers):
         message = f"{message.rstrip('.')}. {advice}"
     wait = retry_after(headers)
-    return RunnerError(
+    keyless = status in (401, 403) and not (call.api_key or call.headers)
+    return (KeylessError if keyless else RunnerError)(
         message,
         _failure(outcome, headers.get("x-should-retry")),
         retry_after_s=_retry_delay(error) if wait is None else wait,
