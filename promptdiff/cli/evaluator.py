@@ -27,6 +27,7 @@ class Evaluator:
     max_total_usd: float | None = None
     dry_run: bool = False
     still_wanted: Callable[[], bool] = lambda: True
+    show: Callable[[Progress], None] | None = None  # in place of a bar of its own
     _started: float = field(default_factory=time.monotonic)
 
     @classmethod
@@ -42,8 +43,6 @@ class Evaluator:
         return (time.monotonic() - self._started) * 1000
 
     def __call__(self, jobs: list[Job]) -> list[Result]:
-        from promptdiff.report.text.progress import ProgressBar
-
         order = Order(
             jobs=jobs,
             environment=client_environment(),
@@ -54,10 +53,10 @@ class Evaluator:
         for runner, model in () if self.dry_run else order.models():
             prepare_model(runner, model)
         with ExitStack() as stack:
-            bar = stack.enter_context(ProgressBar(_progress_stream(stack)))
+            show = self.show or progress_bar(stack)
 
             def listen(now: Progress) -> bool:
-                bar.update(now.done, now.total, now.cached, now.cost_usd, now.label)
+                show(now)
                 return self.still_wanted()
 
             return self._carry_out(order, listen)
@@ -92,6 +91,13 @@ def client_environment() -> dict[str, str]:
 def prepare_model(runner: str, model: str) -> None:
     if (kind := RUNNERS[runner]).prepares_models:
         kind.create().prepare(model, tell)
+
+
+def progress_bar(stack: ExitStack) -> Callable[[Progress], None]:
+    from promptdiff.report.text.progress import ProgressBar
+
+    bar = stack.enter_context(ProgressBar(_progress_stream(stack)))
+    return lambda now: bar.update(now.done, now.total, now.cached, now.cost_usd, now.label)
 
 
 def _progress_stream(stack: ExitStack) -> TextIO:

@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from promptdiff.contracts.job import Kind
+from promptdiff.gating.evidence import Observation
 from promptdiff.gating.findings import Interval, ScenarioStatus
 
 REPORT_FORMAT = 1
@@ -153,6 +154,7 @@ class Result(Struct, kw_only=True, rename="camel"):
     production_got_worse: list[ProductionLoss] = []
     could_miss: float | None = None  # a drop in one named scenario that may have left no trace
     plan: Plan | None = None
+    samples: list[list[Observation]] | UnsetType = UNSET  # of a probe, by scenario
     # Git mode fills in the rest.
     prompts: list[PromptChange] = []
     receipt: str | None = None
