@@ -147,6 +147,7 @@ class Result(Struct, kw_only=True, rename="camel"):
     cost_usd: float = 0.0
     errors: list[str] = []  # why it is incomplete
     nothing_passed: bool = False  # it is incomplete because no gated sample passed
+    lacks_key: bool = False  # it is incomplete because there is no key or login here
     warnings: list[str] = []
     notes: list[str] = []  # why no call was needed, and hints
     bench_changes: list[str] = []  # scenarios removed, graders edited, policy loosened
@@ -162,6 +163,7 @@ class Result(Struct, kw_only=True, rename="camel"):
     bypass: Override | None = None
     retest: Override | None = None
     waiver: Override | None = None
+    rollback: str | None = None  # the commit whose arm it goes back to, with no evaluation
     next_steps: list[NextStep] = []
 
 
@@ -195,6 +197,7 @@ class HistoryEntry(Struct, kw_only=True, rename="camel"):
     receipt: str | None = None
     bypass: Override | None = None
     waiver: Override | None = None
+    rollback: str | None = None  # the commit whose arm it went back to
     prompt_changed: bool = True
     bench_changes: list[str] = []  # how it weakened the tests
     metrics: dict[str, float] = {}  # those that the suite's graders name

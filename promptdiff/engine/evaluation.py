@@ -26,9 +26,10 @@ from promptdiff.engine.sampling.series import (
     SeriesTable,
     reported_model,
 )
-from promptdiff.errors import PromptdiffError, Refusal, in_suite
+from promptdiff.errors import MissingKey, PromptdiffError, in_suite
 from promptdiff.gating.evidence import Series
 from promptdiff.graders.protocol import GraderError
+from promptdiff.runners.keyless import KeylessError
 from promptdiff.runners.protocol import RunnerError
 
 ERRORS_SHOWN = 5
@@ -58,6 +59,7 @@ class Evaluation:
         self._table = SeriesTable(cleared, self._drift)
         self._budget = budget
         self.baseline_error: str | None = None  # why the baseline arm, and only that, cannot run
+        self._no_key: str | None = None  # what an endpoint said to a call that had none
         self._errors: Counter[str] = Counter()
         self._first_to_err: dict[str, str] = {}
         self._warnings = dict.fromkeys(cleared.warnings)
@@ -74,7 +76,7 @@ class Evaluation:
     def check_credentials(self) -> None:
         if (lacking := self._lacking()) and self._plan().calls_needed:
             with in_suite(self._job.path):
-                raise Refusal(lacking[0])
+                raise MissingKey(lacking[0])
 
     def _plan(self) -> Plan:
         return plan_of(self._sampler, self._table, self._budget.limit_usd)
@@ -134,6 +136,7 @@ class Evaluation:
         except Cancelled:
             pass
         except RunnerError as error:
+            self._no_key = str(error) if isinstance(error, KeylessError) else self._no_key
             self._errors[str(error)] += 1
             self._first_to_err.setdefault(str(error), self._name(series))
             if error.failure == "fatal" and self._serves_only_baseline(series):
@@ -189,6 +192,8 @@ class Evaluation:
         result.warnings, result.notes = list(self._warnings), self._notes
         if rules:
             rules.conclude(result)
+        elif self._no_key and self._job.rules == "gate" and not result.calls:
+            result.errors, result.scenarios, result.lacks_key = [self._no_key], [], True
         else:
             result.errors = self._error_lines()
         return result
