@@ -159,10 +159,13 @@ def selects(path: str, suite: TrackedSuite) -> bool:
 
 
 def _gone(old: Suites, new: Suites) -> list[TrackedSuite]:
-    # Only a file that changed can have ceased to be a suite, so the others are often not read.
-    changed = (path for path in old.paths if old.source.stamp(path) != new.source.stamp(path))
+    def remains(path: str) -> bool:
+        """Reads only a file that changed, since `log` asks this of every new suite."""
+        same = old.source.stamp(path) == new.source.stamp(path)
+        return new.has(path) and (same or new.at(path).file.has_scenarios)
+
     with suppress(Refusal):
-        if all(new.has(path) and new.at(path).file.has_scenarios for path in changed):
+        if all(map(remains, old.paths)):
             return []
     missing = set(old.paths) - {suite.path for suite in new.all}
     return [suite for suite in old.all if suite.path in missing] if missing else []

@@ -107,12 +107,21 @@ class Suites:
 
     @cached_property
     def paths(self) -> list[str]:
-        return [path for path in self.source.paths() if path.endswith(SUITE_SUFFIXES)]
+        named = (path for path in self.source.paths() if path.endswith(SUITE_SUFFIXES))
+        return [path for path in named if not self._is_in_a_copy_of_promptdiff(path)]
 
     def has(self, path: str) -> bool:
         """Whether a suite's path is among `paths`, without listing the whole tree."""
         stamp = self.source.stamp(path)
-        return stamp is not None and stamp[0] not in (TREE_MODE, SUBMODULE_MODE)
+        is_file = stamp is not None and stamp[0] not in (TREE_MODE, SUBMODULE_MODE)
+        return is_file and not self._is_in_a_copy_of_promptdiff(path)
+
+    def _is_in_a_copy_of_promptdiff(self, path: str) -> bool:
+        """A repository may hold one to use as its action. The examples there are not its suites."""
+        names = path.split("/")
+        folders = ("/".join(names[:depth]) for depth in range(1, len(names)))
+        marks = ("action.yml", "promptdiff/__main__.py")
+        return any(all(self.source.stamp(f"{up}/{mark}") for mark in marks) for up in folders)
 
     def at(self, path: str) -> TrackedSuite:
         return self._tracked.setdefault(path, TrackedSuite(self.source, path))
