@@ -5,6 +5,7 @@ misreads a hook's index.
 """
 
 import os
+from functools import lru_cache
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
@@ -37,6 +38,7 @@ class Objects:
             self._database.add_disk_alternate(folder)
         self.store = pygit2.Repository()
         self.store.set_odb(self._database)
+        self._tree = lru_cache(maxsize=256)(lambda tree_id: self.get(tree_id, pygit2.Tree))
 
     def add_scratch(self, folder: str) -> None:
         """Git commands then write there, so that looking at the worktree leaves nothing behind."""
@@ -63,6 +65,16 @@ class Objects:
         """Each name's mode and id."""
         tree = () if str(tree_id) == EMPTY_TREE else self.get(tree_id, pygit2.Tree)
         return {os.fsdecode(e.raw_name or b""): (e.filemode, str(e.id)) for e in tree}
+
+    def entry(self, tree_id: str, name: str) -> tuple[int, str] | None:
+        """One of `entries`, at a cost that hardly grows with the folder."""
+        if tree_id == EMPTY_TREE or "\0" in name:
+            return None
+        try:
+            found = self._tree(tree_id)[name]
+        except KeyError:
+            return None
+        return found.filemode, str(found.id)
 
     def blob(self, blob_id: str) -> bytes:
         return self.get(blob_id, pygit2.Blob).data
