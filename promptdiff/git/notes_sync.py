@@ -20,15 +20,20 @@ _PUSH = ("push", "--quiet", "--no-verify", "--no-follow-tags", "--recurse-submod
 
 def fetch_notes(repository: Repository, notes: Notes, remote: str) -> str | None:
     """Merges the remote's receipts into ours, and returns its tip."""
+    if theirs := remote_notes(repository, remote):
+        notes.merge(theirs)
+    return theirs
+
+
+def remote_notes(repository: Repository, remote: str) -> str | None:
+    """Fetches the commit of the remote's notes, and leaves no ref on it."""
     landing = f"refs/promptdiff-fetched/{secrets.token_hex(6)}/notes"
     try:
         # A glob, because an exact name is an error when the remote has no notes yet.
         fetched = repository.attempt(*FETCH, "--", remote, f"+{NOTES_REF}*:{landing}*")
         if fetched.returncode:
             raise Unfinished(f"Receipts cannot be fetched: {complaint(fetched)}")
-        if theirs := repository.resolve(landing):
-            notes.merge(theirs)
-        return theirs
+        return repository.resolve(landing)
     finally:
         pattern = landing.rpartition("/")[0]
         commands = repository.run("for-each-ref", "--format=delete %(refname)", pattern)

@@ -23,12 +23,19 @@ def keep_outputs(results: list[Result]) -> None:
 
 def with_outputs(receipt: Receipt) -> Result:
     result = receipt.as_result()
+    add_outputs(result)
+    return result
+
+
+def add_outputs(result: Result) -> None:
+    """To a result that was read from a receipt, if the cache has them."""
     with (
         suppress(PromptdiffError, msgspec.DecodeError),
         closing(Cache(locations.cache_folder())) as cache,
     ):
-        kept = msgspec.msgpack.decode(cache.get(receipt.id.encode()) or b"", type=Result)
+        kept = msgspec.msgpack.decode(
+            cache.get((result.receipt or "").encode()) or b"", type=Result
+        )
         result.scenarios, result.prompts = kept.scenarios, kept.prompts
         # Here, rows and groups have their own names, not a receipt's labels.
         result.to_excuse, result.could_miss = kept.to_excuse, kept.could_miss
-    return result

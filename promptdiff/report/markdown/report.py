@@ -1,17 +1,21 @@
 """The report as a pull request comment."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
-from promptdiff.contracts.result import Output, Report, Result, ScenarioResult
+from promptdiff.contracts.result import Output, PromptChange, Report, Result, ScenarioResult
 from promptdiff.report.content import highlights, numbers, wording
 from promptdiff.report.content.safe_text import shorten
 from promptdiff.report.markdown import escaping
+from promptdiff.report.markdown.line_diff import line_diff
 
 MOST_BYTES = 60_000  # GitHub takes a comment of 65,536 characters
 OUTPUT_CHARACTERS = 800
 OUTPUT_LINES = 20
 FAILURES = 5
+SAMPLES = 3
+FILES = 10
 _MARKS = {"bad": "❌ ", "warn": "⚠️ ", "good": "✅ ", "quiet": ""}
 _CUT = "_The rest does not fit in a comment. `--format html` has all of it._"
 
@@ -20,10 +24,11 @@ class _Detail(NamedTuple):
     rows: int
     exhibits: int
     remarks: int
+    diff_lines: int
 
 
 # Tried in order, so that one suite's evidence never crowds out another's verdict.
-_DETAILS = (_Detail(25, 5, 20), _Detail(10, 2, 5), _Detail(3, 0, 2))
+_DETAILS = (_Detail(25, 5, 20, 120), _Detail(10, 2, 5, 20), _Detail(3, 0, 2, 0))
 
 
 def render_markdown(report: Report, *, every_output: bool = False) -> str:
@@ -56,6 +61,7 @@ def _report(report: Report, detail: _Detail, every_output: bool) -> Iterator[str
         verdict = _verdict(wording.suite_verdict(report, result))
         path = escaping.code(wording.subject_path(result))
         yield f"### {escaping.code(result.name)}: {verdict}\n\n{path}".rstrip()
+        yield from _edits(result.prompts, detail.diff_lines)
         yield from _suite(result, detail, every_output)
 
 
@@ -75,6 +81,8 @@ def _suite(result: Result, detail: _Detail, every_output: bool) -> Iterator[str]
         yield from map(_exhibit, shown[: detail.exhibits])
         if rest := len(shown[detail.exhibits :]):
             yield f"`--format html` has the outputs of {numbers.count(rest, 'more scenario')}."
+        if not shown:
+            yield _samples(result, min(detail.exhibits, SAMPLES))
         yield _metrics(result)
         yield wording.sensitivity(result)
     yield "\n".join(
@@ -84,6 +92,33 @@ def _suite(result: Result, detail: _Detail, every_output: bool) -> Iterator[str]
     for step in result.next_steps:
         label = escaping.prose(step.label.removesuffix(":"))
         yield f"**{label}:**\n\n{escaping.fenced(step.command, 'sh')}"
+
+
+def _edits(prompts: list[PromptChange], most_lines: int) -> Iterator[str]:
+    for prompt in prompts[:FILES] if most_lines else ():
+        lines = list(islice(line_diff(prompt.before or "", prompt.after or ""), most_lines + 1))
+        if len(lines) > most_lines:
+            lines[-1] = "@@ more in the HTML report @@"
+        if lines:
+            path = f"{escaping.code(prompt.path)}\n\n" if len(prompts) > 1 else ""
+            yield path + escaping.fenced("\n".join(lines), "diff")
+    if most_lines and (rest := len(prompts[FILES:])):
+        yield f"`--format html` has the edits to {numbers.count(rest, 'more file')}."
+
+
+def _samples(result: Result, most: int) -> str:
+    """Where nothing failed: what a reviewer would still want to read, what moved first."""
+
+    def reads_the_same(scenario: ScenarioResult) -> bool:
+        before, after = highlights.exhibit(scenario)
+        return bool(before and after and before.text == after.text)
+
+    answered = [each for each in highlights.sampled(result) if each.proposed.outputs]
+    shown = highlights.ranked(sorted(answered, key=reads_the_same))[:most]
+    if not shown:
+        return ""
+    exhibits = "\n\n".join(map(_exhibit, shown))
+    return f"<details><summary>A few outputs</summary>\n\n{exhibits}\n\n</details>"
 
 
 def _scenarios(result: Result, limit: int) -> str:
@@ -121,15 +156,17 @@ def _metrics(result: Result) -> str:
 
 def _exhibit(scenario: ScenarioResult) -> str:
     heading = f"**Scenario** {escaping.code(scenario.name)}: {wording.finding(scenario)}"
+    heading = heading.removesuffix(": ")
     before, after = highlights.exhibit(scenario)
     if after is None:
         return heading
     lines = _marked("> ", scenario.input) if scenario.input else []
     text = highlights.output_text(after)
-    if before:
+    same = before and (highlights.output_text(before), before.passed) == (text, after.passed)
+    if before and not same:
         old, text = highlights.from_first_difference(highlights.output_text(before), text, 200)
         lines += _marked("- ", old) + _grade(before)
-    lines += _marked("+ ", text) + _grade(after)
+    lines += _marked("  " if same else "+ ", text) + _grade(after)
     return heading + "\n\n" + escaping.fenced("\n".join(lines), "diff")
 
 

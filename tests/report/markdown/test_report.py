@@ -36,7 +36,10 @@ def test_a_failure_shows_the_table_the_evidence_and_the_command():
     assert document.startswith("## promptdiff: ❌ FAIL\n")
     assert "| `refund` | 19/20 | 7/20 | ❌ regressed (p = 0.0001) |" in document
     assert r"| `cost_per_run` | \$0.0011 | \$0.0009 | ok. Likely down by \$0.0001 to" in document
-    evidence, _, bypass = (token.content for token in tokens(document) if token.type == "fence")
+    edit, evidence, _, bypass = (
+        token.content for token in tokens(document) if token.type == "fence"
+    )
+    assert edit.startswith("@@ line ")
     assert evidence.splitlines() == [
         "> I was charged twice.",
         '- {"queue": "billing"}',
