@@ -33,7 +33,7 @@ class FrontmatterChange(NamedTuple):
 
 def frontmatter_changes(baseline: Arm, proposed: Arm) -> Iterator[FrontmatterChange]:
     for old, new in zip(baseline.templates, proposed.templates, strict=False):
-        if new.path is None or old.frontmatter == new.frontmatter:
+        if new.path is None or proposed.chat or old.frontmatter == new.frontmatter:
             continue
         before, after = _leaves(old.frontmatter), _leaves(new.frontmatter)
         read = [

@@ -88,7 +88,7 @@ class Reader:
                 check_not_cut(value)
             if not isinstance(value, str) or (isinstance(value, Plain) and not value):
                 raise Refusal(f"{origin} is not text. Select one string.")
-            return self._with_includes(Template(str(value), origin, {"text": str(value)}, path))
+            return self.literal(str(value), origin, path)
         path, text = self.text(written)
         frontmatter, body = ("", text) if whole else split_frontmatter(text)
         identity: dict[str, Any] = {"file": self.source.content_id(path)}
@@ -98,8 +98,8 @@ class Reader:
         template = Template(body, path, identity, path, frontmatter, lines_above=above)
         return self._with_includes(template)
 
-    def literal(self, text: str, origin: str) -> Template:
-        return self._with_includes(Template(text, origin, {"text": text}))
+    def literal(self, text: str, origin: str, path: str | None = None) -> Template:
+        return self._with_includes(Template(text, origin, {"text": text}, path))
 
     def bindings(self, written: Mapping[str, Any]) -> dict[str, Any]:
         values = {}

@@ -48,7 +48,6 @@ def _coverage(suites: int, complaints: list[str]) -> str:
 
 
 def _suite(suite: TrackedSuite, routes: dict[object, Route], environment: dict[str, str]) -> str:
-    suite.bench.refuse_if_empty()
     job = assemble(
         *(suite.source, suite.file, suite.bench, None, suite.arm),
         rules="gate",

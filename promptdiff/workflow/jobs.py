@@ -27,7 +27,7 @@ from promptdiff.suite.assembly.untested_edits import UntestedEdit
 from promptdiff.suite.bench.bench import Bench
 from promptdiff.suite.bench.calibration import require_calibrated
 from promptdiff.suite.bench.names import resolved, spellings
-from promptdiff.suite.starter import has_guessed_model
+from promptdiff.suite.guessed_model import has_guessed_model
 
 USUAL_MAX_TOTAL_USD = 5.0
 
@@ -36,8 +36,6 @@ def job_for(
     sides: Sides, ledger: Ledger, change: Change, bench: Bench, suites: int
 ) -> Job | Result:
     """`bench` is the change's, or a part of it. `suites` counts those that the commit changes."""
-    with in_suite(change.suite.path):
-        bench.refuse_if_empty()
     refuse_lost_files(change)
     histories, failed_before, first = recall(ledger, change)
     if first:
@@ -111,6 +109,11 @@ def _compared_or_measured(ledger: Ledger, change: Change, bench: Bench, targets:
     if change.baseline is None:
         return _job(change, bench, None)
     same_files = all(each.blob == each.baseline_blob for each in prompt_records(change))
+    if change.baseline.misread and not change.suite.arm.misread:
+        # The old suite sent a chat file or code as text. Read the old files as the new one does.
+        if not same_files and (earlier := earlier_arm(change.suite, change.overlay)):
+            return _job(change, bench, earlier, targets)
+        return _job(change, bench, None).without_baseline(change.baseline.misread)
     stand_in = None if same_files else _old_text_on_new_model(change, bench, targets)
     if (same_files or stand_in) and _was_a_guess(ledger, change):
         job = replace(stand_in or _job(change, bench, None), stand_in=stand_in)

@@ -2,7 +2,7 @@
 
 import posixpath
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from promptdiff.files.source import Input, Source
 from promptdiff.runners.registry import RUNNERS
 from promptdiff.suite.arm.app import Application, keys_of_app, read_app
 from promptdiff.suite.arm.build import BuildCommand, read_build
+from promptdiff.suite.arm.chat.recognition import why_not_text
 from promptdiff.suite.arm.functions import read_functions
 from promptdiff.suite.arm.imports import imported_files
 from promptdiff.suite.arm.program import Program
@@ -24,6 +25,9 @@ from promptdiff.suite.format.loading import SuiteFile
 from promptdiff.suite.manifest import in_order, manifest_bytes, stated
 from promptdiff.suite.reader import Reader, WrittenBinding, sandbox_path
 from promptdiff.suite.templates.template import Template
+
+if TYPE_CHECKING:
+    from promptdiff.suite.arm.chat.chat import Chat
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,6 +39,9 @@ class Arm:
     headers_id: str
     params: dict[str, Any]
     agent: Template | None
+    # Why `agent` cannot be sent. Such an arm is still read, so that its receipts are found.
+    misread: str | None
+    chat: "Chat | None"
     inline_skills: tuple[Template, ...]
     installed_skills: tuple[Skill, ...]
     template: Template | None
@@ -59,6 +66,8 @@ class Arm:
 
     @property
     def templates(self) -> tuple[Template, ...]:
+        if self.chat:
+            return self.chat.templates
         return (*self.system_parts, self.template) if self.template else self.system_parts
 
     @property
@@ -80,6 +89,7 @@ class Arm:
             headers=self.headers_id or None,
             params=self.params,
             agent=self.agent and self.agent.identity,
+            chat=self.chat and self.chat.identity,
             skills=[skill.identity for skill in self.inline_skills],
             install=keys.delivery == "install" or None,
             installed={skill.name: skill.folder.content_id for skill in self.installed_skills},
@@ -133,6 +143,10 @@ def _read_arm(reader: Reader, keys: Suite) -> Arm:
     with within("agent"):
         agent = reader.template(keys.agent) if keys.agent else None
         agents_imports = _imports_as_text(reader, agent)
+        is_whole_file = agent and agent.origin == agent.path
+        misread = why_not_text(reader.source, agent.origin) if agent and is_whole_file else None
+    with within("chat"):
+        chat = _chat(reader, keys)
     with within("skills"):
         written = keys.skills or []
         installed = read_skills(reader, written) if install else ()
@@ -157,12 +171,14 @@ def _read_arm(reader: Reader, keys: Suite) -> Arm:
     kind = RUNNERS[keys.runner]
     return Arm(
         keys=keys,
-        model=_model(reader, keys),
+        model=_model(reader, keys, chat),
         base_url=keys.base_url if kind.takes_endpoint else None,
-        api=kind.api_for(keys.api),
+        api=kind.api_for(keys.api or (chat.api if chat else None)),
         headers_id=headers_id(keys.headers) if kind.takes_endpoint else "",
         params=params,
         agent=agent,
+        misread=misread,
+        chat=chat,
         inline_skills=(*agents_imports, *inline),
         installed_skills=installed,
         template=template,
@@ -187,7 +203,19 @@ def _imports_as_text(reader: Reader, agent: Template | None) -> list[Template]:
     return [reader.template(posixpath.relpath(file.path, reader.folder or ".")) for file in files]
 
 
-def _model(reader: Reader, keys: Suite) -> str:
+def _chat(reader: Reader, keys: Suite) -> "Chat | None":
+    if not keys.chat:
+        return None
+    if taken := [key for key in ("agent", "skills", "template", "build") if getattr(keys, key)]:
+        raise Refusal(f"the file holds every turn. Remove `{taken[0]}`.")
+    from promptdiff.suite.arm.chat.formats import read_chat
+
+    return read_chat(reader, keys.chat)
+
+
+def _model(reader: Reader, keys: Suite, chat: "Chat | None") -> str:
+    if keys.model is None and chat and chat.model:
+        return chat.model
     if isinstance(keys.model, From):
         with within("model"):
             model = reader.data(keys.model.selector)
@@ -224,4 +252,5 @@ def _syntax(render: Render) -> dict[str, Any]:
         trimBlocks=render.trim_blocks or None,
         lstripBlocks=render.lstrip_blocks or None,
         strip=render.strip or None,
+        input=None if render.input == Render().input else render.input,
     )

@@ -43,6 +43,7 @@ def assemble(
         return RequestWriter(arm, proposed, store).requests(bench.scenarios, environment)
 
     with in_suite(suite.path):
+        bench.refuse_if_empty()
         try:
             with edits_opened(old_build, proposed.build, environment) as opened:
                 after = requests_of(proposed)

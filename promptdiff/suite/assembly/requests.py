@@ -5,7 +5,7 @@ import os
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -31,6 +31,9 @@ from promptdiff.suite.bench.images import media_type
 from promptdiff.suite.format.keys import Mode, Render
 from promptdiff.suite.templates.filling import fill, fill_cells, fill_prompt, placeholders
 from promptdiff.suite.templates.template import Template, Variables
+
+if TYPE_CHECKING:
+    from promptdiff.suite.assembly.chat_requests import ChatWriter
 
 
 class BlobStore:
@@ -121,6 +124,8 @@ class RequestWriter:
     def each(
         self, scenarios: Sequence[BenchScenario], environment: Mapping[str, str]
     ) -> Iterator[Request]:
+        if self._arm.misread:
+            raise Refusal(self._arm.misread)
         built: Sequence[BuiltRequest | None] = [None] * len(scenarios)
         if build := self._arm.build:
             build = build.beside(self._proposed.program)
@@ -131,7 +136,7 @@ class RequestWriter:
                 built = build.requests(described, environment, secrets)
         for scenario, printed in zip(scenarios, built, strict=True):
             with within(f'scenario "{scenario.name}"'):
-                request = self._request(scenario, printed)
+                request = self._request(scenario, printed or self._from_chat(scenario))
                 if scenario.row:
                     self._refuse_if_empty(scenario, request)
             yield request
@@ -139,13 +144,32 @@ class RequestWriter:
     def variables(
         self, scenarios: Iterable[BenchScenario], *, of_message: bool
     ) -> Iterator[Variables]:
-        """What each scenario fills the system prompt with, or else the `template`."""
+        """What each scenario fills the `chat` or the system prompt with, or else the `template`."""
         for scenario in scenarios:
-            if not of_message:
+            if self._chat:
+                yield self._chat.variables(self._variables(scenario), self._prompt(scenario))
+            elif not of_message:
                 yield self._variables(scenario)
             elif uses_template(scenario):
                 variables, text = self._variables(scenario), self._prompt(scenario)
-                yield variables if text is None else variables.with_input(text)
+                yield variables if text is None else variables.with_input(text, self._render.input)
+
+    @cached_property
+    def _chat(self) -> "ChatWriter | None":
+        if not self._arm.chat:
+            return None
+        from promptdiff.suite.assembly.chat_requests import ChatWriter
+
+        return ChatWriter(self._arm, self._arm.chat)
+
+    def _from_chat(self, scenario: BenchScenario) -> BuiltRequest | None:
+        if not self._chat:
+            return None
+        params, functions = self._chat.settings
+        column = scenario.prompt.identity.get("column") if scenario.prompt else None
+        prompt, history = self._prompt(scenario), self._earlier_turns(scenario)
+        built = self._chat.request(self._variables(scenario), prompt, history, column)
+        return built._replace(params=params, functions=functions)
 
     def _refuse_if_empty(self, scenario: BenchScenario, request: Request) -> None:
         """Takes the whole request, as a template or a build command may add to the row's text."""
@@ -182,6 +206,11 @@ class RequestWriter:
         ]
         app = self._app and msgspec.structs.replace(self._app, given=self.described(scenario))
         messages = _shown(app) if app else built.messages if built else self._messages(scenario)
+        params, functions = arm.params, arm.functions
+        if built and arm.chat:
+            params, functions = built.params, built.functions
+        elif built:
+            params, functions = params | built.params, built.functions or functions
         store.count(sum(len(message.get("content") or "") for message in messages))
         return Request(
             runner=arm.keys.runner,
@@ -190,8 +219,8 @@ class RequestWriter:
             system=store.blob(built.system.encode()) if built else self._system(scenario),
             messages=messages,
             images=tuple(Image(media_type(i.path), store.file(i)) for i in scenario.images),
-            params=arm.params | built.params if built else arm.params,
-            functions=(built and built.functions) or arm.functions,
+            params=params,
+            functions=functions,
             tool_results=fill_cells(keys.tool_results, scenario.row),
             max_turns=scenario.max_turns,
             artifact=artifact,
@@ -258,9 +287,10 @@ class RequestWriter:
             variables = self._variables(scenario)
             if text is not None:
                 is_own = scenario.keys.prompt is not None or scenario.keys.prompt_file
-                if is_own and "input" not in placeholders(template, self._render):
-                    raise Refusal(f"{template.origin} has no `input` placeholder for the prompt.")
-                variables = variables.with_input(text)
+                name = self._render.input
+                if is_own and name not in placeholders(template, self._render):
+                    raise Refusal(f"{template.origin} has no `{name}` placeholder for the prompt.")
+                variables = variables.with_input(text, name)
             strict = bool(scenario.row) or self._is_strict(scenario)
             text = fill(template, self._render, variables, strict=strict)
         if text is None and not turns:

@@ -14,7 +14,7 @@ from promptdiff.suite.assembly.checkout_reads import edits_opened
 from promptdiff.suite.assembly.requests import BlobStore, RequestWriter, uses_template
 from promptdiff.suite.bench.bench import BenchScenario
 from promptdiff.suite.format.keys import Render
-from promptdiff.suite.templates.coverage import Side, Unreached, unreached_edits
+from promptdiff.suite.templates.coverage import Side, Unreached, unreached_edits, unreached_in_parts
 from promptdiff.suite.templates.filling import placeholders
 from promptdiff.suite.templates.template import Template
 
@@ -49,7 +49,7 @@ class Edit:
 
 
 def refuse_untested(edit: Edit) -> None:
-    found = [*_texts(edit), *_bindings(edit), *_settings(edit), *_build_inputs(edit)]
+    found = [*_texts(edit), *_chat(edit), *_bindings(edit), *_settings(edit), *_build_inputs(edit)]
     if found:
         raise UntestedEdit(
             "\n".join(["No request holds this edit, so it is untested.", *found[:_SHOWN]])
@@ -75,6 +75,36 @@ def _texts(edit: Edit) -> Iterator[str]:
                 yield f"No scenario uses the template {now.origin}. Add one with a `prompt`."
         else:
             yield from map(_unreached, found)
+
+
+def _chat(edit: Edit) -> Iterator[str]:
+    def sides(arm: Arm) -> list[Side]:
+        variables = list(edit.writer(arm).variables(edit.scenarios, of_message=False))
+        return [Side(each, arm.keys.render or Render(), variables) for each in arm.templates]
+
+    old, new = edit.old, edit.new
+    if not new.chat:
+        return
+    yield from map(_unreached, unreached_in_parts(sides(old), sides(new)))
+    if not old.chat:
+        return
+    origin, was, now = new.chat.origin, old.chat.settings, new.chat.settings
+    # The suite's own value may have been edited in step.
+    if (old.model, old.access) == (new.model, new.access):
+        if old.chat.model != new.chat.model:
+            yield f"{origin} names another model, but the suite's `model` replaces it. Delete that."
+        elif old.chat.provider != new.chat.provider:
+            yield f"{origin} names another provider. Set the suite's `runner` or `baseUrl` to it."
+    for name in now if old.params == new.params else ():
+        undone = {key: was.get(key) if key == name else now[key] for key in now}
+        undone = {key: value for key, value in undone.items() if value is not None}
+        if was.get(name) != now[name] and edit.is_same_with(
+            chat=replace(new.chat, settings=undone)
+        ):
+            yield (
+                f"`{name}` changed in {origin}, but is not sent: the suite's `requestParams` "
+                "replace it, or the format leaves it out for this model."
+            )
 
 
 def _paired(

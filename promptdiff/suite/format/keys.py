@@ -190,6 +190,7 @@ class Render(Bindings, frozen=True):
     trim_blocks: bool = False
     lstrip_blocks: bool = False
     strip: bool = False
+    input: Name = "input"  # the variable of `chat` or `template` that a scenario's prompt fills
 
 
 class Sandbox(Keys, frozen=True):
@@ -248,6 +249,7 @@ class ArmKeys(Keys, frozen=True):
     """One arm of `compare`. What it leaves out comes from the top level."""
 
     agent: FilePath | None = None
+    chat: FilePath | None = None
     skills: list[FilePath] | None = None
     model: Name | From | None = None
     runner: RunnerName | None = None
@@ -287,6 +289,7 @@ class Suite(Keys, frozen=True):
     extends: OfTransport[list[Name]] = []
     name: OfTransport[Name | None] = None
     agent: OfArm[FilePath | None] = None
+    chat: OfArm[FilePath | None] = None
     skills: OfArm[list[FilePath] | None] = None
     baseline_skills: OfArm[list[FilePath] | None] = None
     proposed_skills: OfArm[list[FilePath] | None] = None

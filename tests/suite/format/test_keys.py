@@ -18,6 +18,7 @@ VALUES = {
     **dict.fromkeys(["agent", "template", "promptFile", "rubric", "fixtures"], "other.md"),
     **{key: ["other.md"] for key in ("skills", "baselineSkills", "proposedSkills", "proposed")},
     "baseline": ["other.md"],
+    "chat": "chat.yaml",
     "extends": ["base.yaml"],
     "functions": "functions.yaml",
     "files": {"a.md": "other.md"},
@@ -43,6 +44,7 @@ VALUES = {
 NEEDS = {
     "build": {"agent": None},
     "app": {"agent": None},
+    "chat": {"agent": None},
     "promptFile": {"prompt": None},
 }
 
@@ -125,6 +127,7 @@ def test_a_key_moves_the_digest_of_its_own_part_and_no_other(folder, before, aft
         return {"arm": arm.manifest(), "bench": bench.manifest()}
 
     files = {"base.yaml": "retries: 1", "functions.yaml": "- name: f", "rows.csv": "a\nb\n"}
+    files["chat.yaml"] = "- {role: system, content: Help.}"
     for name in ("other.md", "a.png", "seed/a", *files):
         folder.write(f"prompts/{name}", files.get(name, "Other."))
     old, new = manifests(before), manifests(after)

@@ -1,0 +1,1 @@
+"""Whole chat files: plain turns, GitHub Models, Prompty and Dotprompt."""

@@ -1,0 +1,141 @@
+"""A list of turns in JSON, YAML, TOML or Python. GitHub Models' `.prompt.yml` is one of these."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from promptdiff.contracts.request import Function, Message
+from promptdiff.errors import Refusal, within
+from promptdiff.files.documents import Plain, check_not_cut, parse_document, settled
+from promptdiff.suite.arm.chat.chat import Chat, with_history, with_listed
+from promptdiff.suite.arm.chat.parameters import GROUPS, PARAMETERS, Api, snake_case
+from promptdiff.suite.arm.chat.recognition import holds_turns
+from promptdiff.suite.arm.functions import is_providers_tool, read_functions
+from promptdiff.suite.format.keys import Render
+from promptdiff.suite.messages import check_messages
+from promptdiff.suite.reader import Reader
+from promptdiff.suite.templates.filling import fill
+from promptdiff.suite.templates.template import Template, Variables
+
+GITHUB_MODELS = "github"
+_MODEL_KEYS = ("model", "model_name", "model_id")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PlainChat(Chat):
+    written: list[Message]  # with a Template in place of each text
+
+    def turns(self, render: Render, variables: Variables, history: list[Message]) -> list[Message]:
+        def filled(template: Template) -> str:
+            return fill(template, render, variables, strict=True)
+
+        return with_history([_with_texts(turn, filled) for turn in self.written], history)
+
+    def parameters(self, api: Api, overridden: Mapping[str, Any]) -> dict[str, Any]:
+        parameters = dict(self.settings)
+        provided = [tool for tool in parameters.pop("tools", []) if is_providers_tool(tool)]
+        return parameters | ({"tools": provided} if provided else {})
+
+    def functions(self, api: Api, listed: Sequence[Function]) -> tuple[Function, ...]:
+        tools = [tool for tool in self.settings.get("tools", []) if not is_providers_tool(tool)]
+        return with_listed(read_functions(tools, f"{self.origin}: tools"), listed)
+
+    @property
+    def user_text(self) -> str:
+        texts: list[Template] = []
+        if self.written[-1]["role"] == "user":
+            _with_texts(self.written[-1], texts.append)
+        return "\n".join(template.text for template in texts)
+
+
+def read_plain(reader: Reader, document: Any, path: str, selector: str) -> PlainChat:
+    origin = f"{path}#{selector}" if selector else path
+    if not holds_turns(document):
+        raise Refusal(
+            f"{origin} holds no list of turns, each with a `role` and `content`, at its top or "
+            "under `messages`. Select one as FILE#KEY, or name a single text with `agent`."
+        )
+    keys = document if isinstance(document, dict) else {"messages": document}
+    prefix = f"{path}#{selector}{'.' * bool(selector)}"
+    listed = f"{prefix}messages" if keys is document else f"{path}#{selector}"
+    with within(path):
+        check_not_cut([keys["messages"], keys.get("system")])
+        turns = list(map(_turn, keys["messages"]))
+        check_messages(turns, "messages")
+        places = [f"{listed}[{index}].content" for index in range(len(turns))]
+        if keys.get("system"):
+            turns.insert(0, _turn({"role": "system", "content": keys["system"]}))
+            check_messages(turns[:1], "system")
+            places.insert(0, f"{prefix}system")
+        model, settings = _settings(keys)
+    templates: list[Template] = []
+
+    def templated(turn: Message, place: str) -> Message:
+        def template_of(text: str) -> Template:
+            templates.append(reader.literal(text, place, path))
+            return templates[-1]
+
+        return _with_texts(turn, template_of)
+
+    written = list(map(templated, turns, places))
+    includes = [template.identity.get("includes") for template in templates]
+    is_github = path.lower().endswith(("prompt.yml", "prompt.yaml")) and "/" in (model or "")
+    return PlainChat(
+        origin=origin,
+        identity=json.dumps([turns, model, settings, includes]),
+        templates=tuple(templates),
+        model=model,
+        provider=GITHUB_MODELS if is_github or "modelParameters" in keys else None,
+        settings=settings,
+        written=written,
+    )
+
+
+def _turn(written: Any) -> Any:
+    """Unquoted content is text, even if it is `1.10` or `no`."""
+    turn = settled(written)
+    if isinstance(turn, dict) and isinstance(turn.get("role"), str):
+        turn["role"] = turn["role"].lower()
+        if isinstance(written.get("content"), Plain) and turn["content"] is not None:
+            turn["content"] = str(written["content"])
+    return turn
+
+
+def _with_texts(turn: Message, change: Callable[[Any], Any]) -> Message:
+    content = turn.get("content")
+    if isinstance(content, list):
+        parts = [
+            part | {"text": change(part["text"])}
+            if isinstance(part.get("text"), str | Template)
+            else part
+            for part in content
+        ]
+        return turn | {"content": parts}
+    return turn if content is None else turn | {"content": change(content)}
+
+
+def _settings(keys: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
+    """Other keys, such as `description` and `testData`, are not part of a request."""
+    flat: dict[str, Any] = {}
+    for written, value in keys.items():
+        name = snake_case(written)
+        if isinstance(value, dict) and GROUPS.fullmatch(name):
+            model, inner = _settings(value)
+            named = value.get("name") if name in ("model", "llm") else None
+            flat |= inner | ({"model": str(model or named)} if model or named else {})
+        elif name in (*PARAMETERS, *_MODEL_KEYS, "tools", "json_schema"):
+            flat["model" if name in _MODEL_KEYS else name] = settled(value)
+    flat = {name: value for name, value in flat.items() if value is not None}
+    schema = flat.pop("json_schema", None)
+    if isinstance(kind := flat.get("response_format"), str):
+        flat["response_format"] = {"type": kind}
+        if kind == "json_schema":
+            parsed = parse_document(schema, "jsonSchema") if isinstance(schema, str) else schema
+            if not isinstance(parsed, dict) or "schema" not in parsed:
+                raise Refusal("`responseFormat` needs a `jsonSchema` with a `name` and a `schema`.")
+            flat["response_format"]["json_schema"] = parsed
+    if not isinstance(flat.get("tools", []), list):
+        raise Refusal("`tools` must be a list of function schemas.")
+    model = flat.pop("model", None)
+    return None if model is None else str(model), flat
