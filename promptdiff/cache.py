@@ -33,7 +33,7 @@ _DROP_OLDEST = """
 DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries ORDER BY created LIMIT 20)
 """
 
-EntryKind = Literal["sample", "grade", "report", "mark"]
+EntryKind = Literal["sample", "call", "grade", "report", "mark"]
 T = TypeVar("T")
 
 

@@ -50,6 +50,7 @@ class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
     self_hosted: bool = False  # it came from a server that bills nothing, whatever the model's name
     earlier: tuple[str, ...] = ()  # what it answered before each follow-up
     steps: tuple["Step", ...] = ()  # an application's model calls
+    stderr: str = ""  # the end of it, if the application crashed
     # The rest is not cached.
     paused: bool = False  # the model has not finished, and goes on when `message` is sent back
     message: Message | None = None  # the turn to send back along with function results

@@ -64,6 +64,19 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     app: App | None = None
 
 
+def user_turn(text: str) -> Message:
+    return {"role": "user", "content": text}
+
+
+def with_follow_ups(request: Request, replies: tuple[str, ...]) -> tuple[Message, ...]:
+    """The conversation up to the last user turn, with as many of the replies as are given."""
+    turns = list(request.messages)
+    for number, text in enumerate(request.follow_ups):
+        turns += ({"role": "assistant", "content": each} for each in replies[number : number + 1])
+        turns.append(user_turn(text))
+    return tuple(turns)
+
+
 def last_user_text(messages: tuple[Message, ...]) -> str:
     return next((text_of(turn) for turn in reversed(messages) if turn["role"] == "user"), "")
 

@@ -76,10 +76,11 @@ def _label(job: Job, table: SeriesTable, *, proposed: bool) -> ArmLabel:
     sides = (each.proposed if proposed else each.baseline for each in job.scenarios)
     requests = list(filter(None, sides))
     reported = {
-        scored.model
+        model
         for number in range(len(requests))
         for series in table.drawn(number, proposed=proposed)
         for scored in series.scored.values()
+        for model in (scored.model, *(name for step in scored.steps for name in step.reply.models))
     }
     return ArmLabel(
         runner=requests[0].runner,

@@ -4,6 +4,7 @@ from statistics import fmean
 
 import msgspec
 
+from promptdiff import limits
 from promptdiff.contracts.checks import Check, SimilarCheck
 from promptdiff.contracts.job import Scenario
 from promptdiff.contracts.reply import Usage
@@ -101,6 +102,8 @@ def _most_calls(scenario: Scenario) -> int:
     """For one sample."""
     request = scenario.proposed
     turns = (request.max_turns or USUAL_MAX_TURNS) if request.tool_results else 1
+    turns = (request.max_turns or limits.APP_CALLS) if request.app else turns
+    turns *= 1 + len(request.follow_ups)
     references = sum(len(c.reference) for c in scenario.checks if isinstance(c, SimilarCheck))
     calls = turns + len(scenario.asking_checks) + references
     # A new sample may need an old one to be drawn, and is judged against it in both orders.

@@ -26,6 +26,7 @@ from promptdiff.engine.sampling.series import (
     SeriesTable,
     reported_model,
 )
+from promptdiff.engine.traces import gateway_warnings
 from promptdiff.errors import MissingKey, PromptdiffError, in_suite
 from promptdiff.gating.evidence import Series
 from promptdiff.graders.protocol import GraderError
@@ -86,7 +87,7 @@ class Evaluation:
 
     async def run(self) -> Result:
         retest = self._begin_retest() if self._job.retest else None
-        async with aclosing(self._sampler.python_workers), asyncio.TaskGroup() as workers:
+        async with aclosing(self._sampler), asyncio.TaskGroup() as workers:
             rounds = Rounds(self._table, self._try_scoring, workers, self._width(), self._progress)
             rules = await self._draw_rounds(rounds)
             await rounds.finish()
@@ -187,9 +188,14 @@ class Evaluation:
             scored.turns if series.route.kind.functions else 1
             for series in self._table.every_series()
             for scored in series.scored.values()
-            if scored.cached
+            if scored.cached and not series.request.app
         )
         result.warnings, result.notes = list(self._warnings), self._notes
+        of_apps = (series for series in self._table.every_series() if series.request.app)
+        if samples := [scored for series in of_apps for scored in series.scored.values()]:
+            apps = self._sampler.app_samples
+            result.cached_calls += max(0, sum(each.turns for each in samples) - apps.calls)
+            result.warnings += gateway_warnings(samples, apps.unknown_paths)
         if rules:
             rules.conclude(result)
         elif self._no_key and self._job.rules == "gate" and not result.calls:

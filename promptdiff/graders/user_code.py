@@ -8,7 +8,11 @@ from promptdiff.graders.protocol import GradingContext
 
 
 def described(answer: str, reply: Reply, context: GradingContext) -> dict[str, Any]:
+    steps = [
+        {"model": s.model, "request": s.request, "output": s.reply.output} for s in reply.steps
+    ]
     return {
+        **({"steps": steps} if steps else {}),
         "output": answer,
         "input": last_user_text(tuple(context.messages)),
         "messages": list(context.messages),

@@ -3,10 +3,30 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from promptdiff.contracts.reply import Reply
 from promptdiff.contracts.request import Function, Message
+
+
+class Forwarded(NamedTuple):
+    """An application's request, without its token."""
+
+    provider: str
+    path: str
+    query: dict[str, str]
+    headers: dict[str, str]
+    model: str
+    body: dict[str, Any]
+    optional_params: Mapping[str, Any]
+
+
+class Wire(NamedTuple):
+    """A provider's reply as it came."""
+
+    status: int
+    kind: str
+    body: bytes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +48,8 @@ class Call:
     installed: bool = False
     sandbox: Path | None = None  # always there for a runner that has sandbox tools
     add_dirs: Sequence[Path] = ()
+    follow_ups: Sequence[str] = ()
+    forwarded: Forwarded | None = None
     is_for_grader: bool = False
     timeout_ms: int = 600_000
     max_budget_usd: float = 1.0

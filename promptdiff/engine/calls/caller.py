@@ -20,11 +20,13 @@ from promptdiff.engine.calls.routes import Route
 from promptdiff.masking import SHORTEST_IN_ANSWERS, Secrets, masked
 from promptdiff.runners.messages import parse_arguments
 from promptdiff.runners.protocol import Call, RunnerError
+from promptdiff.runners.registry import APP
 
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.5, 8.0
 LONGEST_RETRY_AFTER_S = 120.0
 FREE_RETRIES = 10
 MOST_FAILURES_IN_A_ROW = 20
+EARLIER_TRY = "an earlier try was refused"
 
 
 class Caller:
@@ -103,7 +105,7 @@ class Caller:
                 # A request that is refused only at times was refused for what the model wrote.
                 # To count the try that is answered would let an edit that often breaks pass.
                 if error.failure == "unexplained" and not call.is_for_grader:
-                    refusal = f"an earlier try was refused: {error}"
+                    refusal = f"{EARLIER_TRY}: {error}"
                 # A 429 from an endpoint that answers other calls only means that we send too many.
                 if retries and error.failure == "throttled" and throttle.answered > answered:
                     uncounted = min(uncounted + 1, FREE_RETRIES)
@@ -121,7 +123,8 @@ class Caller:
                 self._cancellation.stop(self._budget.complaint())
             try:
                 async with self._cancellation.watching(in_flight=True):
-                    reply = await self._resources.runner(route.endpoint.runner).call(call)
+                    runner = APP if call.forwarded else route.endpoint.runner
+                    reply = await self._resources.runner(runner).call(call)
             except RunnerError as error:
                 if error.failure == "throttled":
                     throttle.slow_down(epoch)
@@ -189,6 +192,7 @@ def _for_storing(reply: Reply, secrets: Secrets) -> Reply:
     return msgspec.structs.replace(
         reply,
         output=_masked_answer(reply.output, secrets),
+        earlier=tuple(_masked_answer(text, secrets) for text in reply.earlier),
         tool_calls=tuple(
             msgspec.structs.replace(made, arguments=_masked_answer(made.arguments, secrets))
             for made in reply.tool_calls

@@ -1,10 +1,13 @@
 """Where each of a job's calls goes, with which credentials, and at what price."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
+
+from msgspec.structs import replace as replace_keys
 
 from promptdiff.contracts.checks import ModelCheck
 from promptdiff.contracts.headers import headers_id
@@ -17,6 +20,9 @@ from promptdiff.engine.calls.pricing import Tariff, known_tariff, listed_tariff,
 from promptdiff.errors import Refusal
 from promptdiff.masking import VARIABLE, Secrets
 from promptdiff.runners.registry import RUNNERS, RunnerKind
+
+_FORWARDED_AT_ONCE = 16
+_THE_MODEL = "the model"  # an application names its model only when it calls
 
 
 class Endpoint(NamedTuple):
@@ -39,16 +45,26 @@ class Route:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     headers_id: str = ""
     secrets: Secrets = field(default_factory=dict, repr=False)  # all of the job's
+    # Of an application: where each provider's calls go on to, and the same priced for a model.
+    upstreams: Mapping[str, "Route"] = field(default_factory=dict)
+    priced: Callable[[str, str], "Route"] | None = None
+
+    def onward(self, provider: str, model: str) -> "Route":
+        """Raises Refusal if the call cannot be priced."""
+        assert self.priced
+        return self.priced(provider, model)
 
     @property
     def free(self) -> bool:
-        return self.tariff is None and self.kind.billing != "reported"
+        return not (self.tariff or self.upstreams) and self.kind.billing != "reported"
 
     def cost(self, reply: Reply) -> float:
         """At this job's prices, also for a cached reply, so that a new price is no regression.
 
         Each request is priced alone, since a price may depend on the request's size.
         """
+        if reply.steps:
+            return sum(self.onward(s.provider, s.model).cost(s.reply) for s in reply.steps)
         if reply.cost_usd is not None:
             return reply.cost_usd
         if self.tariff is None or (reply.self_hosted and not self.listed):
@@ -82,36 +98,81 @@ class Routes:
             target.model,
             access.role,
             headers_id(access.headers),
+            target.app.provider if isinstance(target, Request) and target.app else None,
         )
         if key not in self._routes:
             self._routes[key] = self._route(target, role, access)
         return self._routes[key]
 
     def _route(self, target: Request | ModelCheck, role: Role, access: Access) -> Route:
-        kind, environment = RUNNERS[target.runner], self._order.environment
-        url = target.base_url or environment.get(kind.url_variable or "") or None
-        endpoint = Endpoint(target.runner, url and url.strip().rstrip("/"))
-        concurrency = self._order.concurrency or self._job.transport.concurrency or kind.concurrency
-        if kind.takes_endpoint:
-            _check_url(endpoint.url, "baseUrl" if target.base_url else kind.url_variable)
-        by_token = kind.billing == "tokens"
-        tariff, needs_usage = (
-            self._tariff(target.model, endpoint, role) if by_token else (None, False)
+        kind = RUNNERS[target.runner]
+        if isinstance(target, Request) and target.app:
+            return self._app_route(target, role, access)
+        route = self._unpriced(target.runner, kind, replace_keys(access, base_url=target.base_url))
+        optional = target.optional_params if isinstance(target, Request) else {}
+        return self._priced(replace(route, optional_params=optional), target.model, role)
+
+    def _app_route(self, request: Request, role: Role, access: Access) -> Route:
+        assert request.app
+        kind, environment, upstreams = RUNNERS[request.runner], self._order.environment, {}
+
+        def first_set(names: tuple[str, ...]) -> str:
+            return next(filter(environment.get, names), names[0])
+
+        for name, provider in kind.providers.items():
+            is_meant = request.app.provider in (None, name)
+            own = (
+                replace_keys(access, base_url=request.base_url) if is_meant else Access(runner=name)
+            )
+            as_provider = kind._replace(
+                url_variable=first_set(provider.url_variables),
+                key_variable=first_set(provider.key_variables),
+                concurrency=_FORWARDED_AT_ONCE,
+            )
+            upstreams[name] = self._unpriced(name, as_provider, own)
+        return Route(
+            endpoint=Endpoint(request.runner, None),
+            kind=kind,
+            model=request.model,
+            concurrency=self._concurrency(kind),
+            secrets=self.secrets,
+            upstreams=upstreams,
+            priced=cache(lambda name, model: self._priced(upstreams[name], model, role)),
         )
+
+    def _concurrency(self, kind: RunnerKind) -> int:
+        return self._order.concurrency or self._job.transport.concurrency or kind.concurrency
+
+    def _unpriced(self, name: str, kind: RunnerKind, access: Access) -> Route:
+        environment = self._order.environment
+        url = access.base_url or environment.get(kind.url_variable or "") or None
+        endpoint = Endpoint(name, url and url.strip().rstrip("/"))
+        if kind.takes_endpoint:
+            _check_url(endpoint.url, "baseUrl" if access.base_url else kind.url_variable)
         route = Route(
             endpoint=endpoint,
             kind=kind,
-            model=target.model,
-            concurrency=concurrency,
-            tariff=tariff,
-            listed=target.model in (self._job.transport.pricing or ()),
-            needs_usage=needs_usage,
-            optional_params=target.optional_params if isinstance(target, Request) else {},
+            model="",
+            concurrency=self._concurrency(kind),
             secrets=self.secrets,
         )
         # A judge may have an endpoint of its own and no access listed for it.
-        self.secrets |= kind.secrets(environment, target.base_url, access.api_key_env, {})
+        self.secrets |= kind.secrets(environment, access.base_url, access.api_key_env, {})
         return self._with_access(route, access) if kind.takes_endpoint else route
+
+    def _priced(self, route: Route, model: str, role: Role) -> Route:
+        by_token = route.kind.billing == "tokens"
+        tariff, needs_usage = (
+            self._tariff(model, route.endpoint, role) if by_token else (None, False)
+        )
+        return replace(
+            route,
+            model=model,
+            tariff=tariff,
+            listed=model in (self._job.transport.pricing or ()),
+            needs_usage=needs_usage,
+            lacking=route.lacking.replace(_THE_MODEL, model),
+        )
 
     def _with_access(self, route: Route, access: Access) -> Route:
         kind, url, environment = route.kind, route.endpoint.url, self._order.environment
@@ -120,7 +181,7 @@ class Routes:
         used = [name for value in access.headers.values() for name in VARIABLE.findall(value)]
         unset = {name: "`headers` needs it" for name in used if name not in environment}
         if not key and (access.api_key_env or not (url or access.headers)):
-            unset[key_variable] = f"it should hold the key for {route.model}"
+            unset[key_variable] = f"it should hold the key for {_THE_MODEL}"
         lacking = [
             f"The environment variable {name} is not set: {why}." for name, why in unset.items()
         ]

@@ -27,6 +27,18 @@ class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True):
     question: str = ""  # for the answer to a grader's question, a hash of that question
 
 
+class StoredCall(Struct, frozen=True, kw_only=True):
+    """One call of an application's, with the provider's reply as it came."""
+
+    id: str
+    batch: str
+    drawn_at: float
+    reply: Reply
+    status: int
+    kind: str
+    deflated: bytes
+
+
 def key_of(*parts: Any) -> bytes:
     return hashlib.sha256(msgspec.json.encode(parts)).digest()
 
@@ -49,7 +61,18 @@ def sample_key(scenario: Scenario, request: Request, route: Route) -> bytes:
         params=dict(sorted(request.params.items())),
         mounts=request.mounts if route.kind.sandbox_tools else (),
     )
-    return key_of("sample", seen, commands if leaves_files(request, route) else [])
+    urls = [each.endpoint.url for each in route.upstreams.values()]
+    return key_of("sample", seen, commands if leaves_files(request, route) else urls)
+
+
+def calls_key(request: Request) -> bytes:
+    """For an application's calls about one input. It holds none of the code, so edits share it."""
+    return key_of("calls", request.messages, request.follow_ups)
+
+
+def call_slot(url: str, headers_id: str, index: int, digest: str) -> int:
+    """SQLite's integers are signed."""
+    return int.from_bytes(key_of(url, headers_id, index, digest)[:8]) >> 1
 
 
 def question_key(check: ModelCheck, route: Route, sample_id: str) -> bytes:

@@ -5,15 +5,17 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
+from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import msgspec
 
 from promptdiff.cache import EntryKind, Retention
 from promptdiff.contracts.checks import Check
 from promptdiff.contracts.reply import Reply
+from promptdiff.contracts.request import with_follow_ups
 from promptdiff.engine.calls.caller import Caller
 from promptdiff.engine.calls.cancellation import Cancellation
 from promptdiff.engine.calls.resources import Resources
@@ -35,6 +37,9 @@ from promptdiff.graders.protocol import Grade, Grader, GraderError, GradingConte
 from promptdiff.graders.registry import check_ready
 from promptdiff.graders.scores import held_to_min_score
 from promptdiff.runners.protocol import Call
+
+if TYPE_CHECKING:
+    from promptdiff.engine.sampling.app_samples import AppSamples
 
 T = TypeVar("T")
 
@@ -64,7 +69,9 @@ class Sampler:
         self.caller = caller
         self.environment = environment
         self.python_workers = PythonWorkers(cleared.job, environment)
-        self._cancellation = cancellation
+        self._cleanup = AsyncExitStack()
+        self._cleanup.push_async_callback(self.python_workers.aclose)
+        self.cancellation = cancellation
         self._oldest = Retention.from_environment(environment).oldest
 
     async def graded(self, series: SampleSeries, index: int) -> Graded:
@@ -74,6 +81,21 @@ class Sampler:
         """
         async with AsyncExitStack() as cleanup:
             return await _Run(self, series, index, cleanup).graded()
+
+    async def sample(self, series: SampleSeries, index: int) -> Sample:
+        async with AsyncExitStack() as cleanup:
+            return await _Run(self, series, index, cleanup).sample()
+
+    @cached_property
+    def app_samples(self) -> "AppSamples":
+        from promptdiff.engine.sampling.app_samples import AppSamples  # it loads an HTTP server
+
+        samples = AppSamples(self)
+        self._cleanup.push_async_callback(samples.aclose)
+        return samples
+
+    async def aclose(self) -> None:
+        await self._cleanup.aclose()
 
     def stored(self, key: bytes, slot: int, shape: type[T]) -> T | None:
         data = self.resources.cache.get(key, slot, self._oldest)
@@ -106,7 +128,7 @@ class Sampler:
                 finally:
                     in_flight.pop((key, slot)).set()
             finished = in_flight[key, slot]
-            async with self._cancellation.watching():
+            async with self.cancellation.watching():
                 await finished.wait()
         return value
 
@@ -143,11 +165,13 @@ class _Run:
         graders = sampler.cleared.graders[series.scenario]
         self._graders = list(zip(checks, graders, strict=True))
 
-    async def graded(self) -> Graded:
-        series = self._series
-        sample = await self._sampler.once(
-            "sample", series.key, self._index, Sample, self._draw, self._is_usable
+    async def sample(self) -> Sample:
+        return await self._sampler.once(
+            "sample", self._series.key, self._index, Sample, self._draw, self._is_usable
         )
+
+    async def graded(self) -> Graded:
+        sample = await self.sample()
         self._sample_id, failure = sample.id, None
         if sample.reply.rejected:
             failure = sample.reply.rejected
@@ -168,10 +192,15 @@ class _Run:
         )
 
     def _is_usable(self, stored: Sample) -> bool:
+        # A missing package may have been installed since an application crashed.
+        if self._series.request.app and stored.reply.rejected:
+            return stored.batch == self._sampler.batch
         return self._series.accepts(stored) and all(map(is_trusted, stored.grades))
 
     async def _draw(self) -> Sample:
         sampler, request, route = self._sampler, self._series.request, self._series.route
+        if request.app:
+            return await sampler.app_samples.draw(self._series, self._index)
         blobs, params = sampler.job.blobs, request.params
         if sampler.job.rules == "gate" and type(params.get("seed")) is int and params["seed"] >= 0:
             params = params | {"seed": params["seed"] + self._series.first_seed + self._index}
@@ -186,6 +215,7 @@ class _Run:
             images=[(image.media_type, blobs[image.blob]) for image in request.images],
             params=params,
             functions=request.functions,
+            follow_ups=request.follow_ups,
             max_turns=request.max_turns,
             tools=request.tools,
             installed=request.installed,
@@ -204,7 +234,7 @@ class _Run:
 
     async def _grade(self, check: Check, grader: Grader, sample: Sample) -> Grade:
         if not (check.runs_in_sandbox or check.runs_code):
-            return await grader.grade(sample.reply, self._context(check))
+            return await grader.grade(sample.reply, self._context(check, sample.reply))
         key = self._series.key and grade_key(check, self._scenario, self._series.request, sample.id)
         return await self._sampler.once(
             "grade",
@@ -218,9 +248,9 @@ class _Run:
     async def _run_users_code(self, check: Check, grader: Grader, reply: Reply) -> Grade:
         sandbox = (await self._own_sandbox()).path if check.runs_in_sandbox else None
         async with self._sampler.resources.commands:
-            return await grader.grade(reply, self._context(check, sandbox))
+            return await grader.grade(reply, self._context(check, reply, sandbox))
 
-    def _context(self, check: Check, sandbox: Path | None = None) -> GradingContext:
+    def _context(self, check: Check, reply: Reply, sandbox: Path | None = None) -> GradingContext:
         numbers, series, scenario = count(), self._series, self._scenario
         names = zip(scenario.checks, scenario.judge_names, strict=False)
         rival = self._rival.reply if self._rival else None
@@ -228,7 +258,8 @@ class _Run:
         request = series.rival.request if series.rival and check.compares else series.request
         return GradingContext(
             ask_model=lambda system, text: self._ask(check, next(numbers), system, text),
-            messages=request.messages,
+            # The arms' earlier replies differ, and would tell a judge of both which is which.
+            messages=with_follow_ups(request, () if check.compares else reply.earlier),
             variables=scenario.variables,
             name=next((name for each, name in names if each is check), ""),
             rival=rival,

@@ -1,9 +1,11 @@
 """Keeps only the parts of a graded sample that the verdict and the report need."""
 
+from msgspec.structs import replace
+
 from promptdiff import limits
 from promptdiff.contracts.checks import Check
 from promptdiff.contracts.job import Job
-from promptdiff.contracts.reply import Usage
+from promptdiff.contracts.reply import Step, Usage
 from promptdiff.contracts.request import as_text
 from promptdiff.engine.sampling.sampler import Graded
 from promptdiff.engine.sampling.series import Outcome, SampleSeries, Scored, reported_model
@@ -25,6 +27,7 @@ class Scorer:
         samples = 2 * sum(scenario.runs for scenario in job.scenarios)
         self._room = max(_REPORT_CHARACTERS // samples, _FEWEST_CHARACTERS)
         self._outcomes: dict[Outcome, Outcome] = {}
+        self._requests: dict[str, str] = {}
 
     def score(self, series: SampleSeries, graded: Graded) -> Scored:
         reply, grades = graded.sample.reply, graded.grades
@@ -32,10 +35,11 @@ class Scorer:
         failures = (graded.failure,) if graded.failure else failures
         given = list(zip(self._job.scenarios[series.scenario].checks, grades, strict=True))
         scores, rival_scores = self._scores(series, given)
+        details = (reply.stderr, *(grade.detail for grade in grades))
         outcome = Outcome(
             text=self.clipped(reply.output),
             failures=failures,
-            detail="\n".join(grade.detail for grade in grades if grade.detail)[-self._room :],
+            detail="\n".join(filter(None, details))[-self._room :],
             tool_calls=tuple(
                 self.clipped(f"{made.name}({as_text(made.arguments)})") for made in reply.tool_calls
             ),
@@ -44,6 +48,8 @@ class Scorer:
             notes=tuple(filter(None, (_note(*each) for each in given))),
         )
         usage, unanswered = reply.usage or Usage(), bool(reply.rejected and not reply.usage)
+        if series.request.app:
+            unanswered = not reply.steps
         observation = Observation(
             passed=not failures,
             latency_ms=None if unanswered else reply.latency_ms,
@@ -64,7 +70,14 @@ class Scorer:
             judge_invalid=any(grade.judge_invalid for grade in grades),
             says_nothing=_says_nothing(given),
             no_artifact=self._job.rules != "gate" and any(grade.no_artifact for grade in grades),
+            steps=tuple(self._clipped_step(step, len(reply.steps)) for step in reply.steps),
         )
+
+    def _clipped_step(self, step: Step, steps: int) -> Step:
+        room = max(2 * self._room // steps, _FEWEST_CHARACTERS)
+        request, output = self.clipped(step.request, room), self.clipped(step.reply.output, room)
+        reply = replace(step.reply, output=output)
+        return replace(step, request=self._requests.setdefault(request, request), reply=reply)
 
     def _scores(self, series: SampleSeries, given: Given) -> tuple[Scores, Scores]:
         """The sample's, and its rival's. Each is the lowest that any grader gave."""
@@ -85,10 +98,11 @@ class Scorer:
     def _shared(self, scores: Scores) -> Scores:
         return self._distinct_scores.setdefault(tuple(scores.items()), scores)
 
-    def clipped(self, text: str) -> str:
-        if len(text) <= self._room:
+    def clipped(self, text: str, room: int = 0) -> str:
+        room = room or self._room
+        if len(text) <= room:
             return text
-        half = self._room // 2
+        half = room // 2
         return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"
 
 

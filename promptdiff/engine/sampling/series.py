@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from promptdiff.contracts.job import ArmName
+from promptdiff.contracts.reply import Step
 from promptdiff.contracts.request import Request
 from promptdiff.engine.calls.routes import Route
 from promptdiff.engine.preflight import ClearedJob, requests_of
-from promptdiff.engine.sampling.cache_keys import Sample, key_of, sample_key
+from promptdiff.engine.sampling.cache_keys import Sample, calls_key, key_of, sample_key
 from promptdiff.engine.sampling.model_drift import Drift
 from promptdiff.gating.evidence import Observation, Series
 
@@ -36,6 +37,17 @@ class Scored(NamedTuple):
     judge_invalid: bool
     says_nothing: str  # why, if it passed on no more than a score of 0 or a judge's silence
     no_artifact: bool  # it is left out of the pass rate. Under a gate it is a failure instead
+    steps: tuple[Step, ...] = ()
+
+
+class Replay(NamedTuple):
+    """Where an application's calls are cached. Both samples of a pair have the same keys."""
+
+    key: bytes
+    of_arms: bytes  # the key of both arms' own samples
+    # For a series of one comparison: the samples that show which calls the edit does not reach.
+    proposed: "SampleSeries | None" = None
+    old_samples: tuple[bytes, ...] = ()
 
 
 _SEEDS_PER_SERIES = 100_000
@@ -56,6 +68,7 @@ class SampleSeries:
     # For a pairwise grader: the old prompt's series, whose samples this one's are judged against.
     rival: "SampleSeries | None" = None
     kept: dict[int, Sample] = field(default_factory=dict)  # whole, in a scenario that has one
+    replay: Replay | None = None
 
     def accepts(self, sample: Sample) -> bool:
         return not self.drift.outdated(self.route, sample.batch, reported_model(sample))
@@ -78,6 +91,7 @@ class SeriesTable:
         self._job, self._drift = cleared.job, drift
         self._made: dict[int, dict[Series, SampleSeries]] = {}
         self._arms: list[dict[ArmName, _Arm]] = []
+        self._calls_keys: list[bytes | None] = []
         copies: Counter[bytes] = Counter()
         for scenario in self._job.scenarios:
             arms = {}
@@ -91,6 +105,11 @@ class SeriesTable:
                 if copy:
                     arms = {n: a._replace(key=key_of("copy", a.key, copy)) for n, a in arms.items()}
             self._arms.append(arms)
+            calls = next((calls_key(a.request) for a in arms.values() if a.request.app), None)
+            if calls and scenario.dataset is not None:
+                copies[calls] += 1
+                calls = key_of("copy", calls, copies[calls])
+            self._calls_keys.append(calls)
 
     def same_request(self, scenario: int) -> bool:
         """Whether the edit does not reach it. Under a gate, both arms then share their samples."""
@@ -109,6 +128,8 @@ class SeriesTable:
             made[series] = SampleSeries(
                 scenario, series, request, route, key, self._drift, first_seed
             )
+            if key and request.app:
+                made[series].replay = self._replay(scenario, series)
             if series in _RIVALS and self.is_pairwise(scenario):
                 made[series].rival = self.get(scenario, _RIVALS[series])
         return made[series]
@@ -129,11 +150,27 @@ class SeriesTable:
 
     def every_key(self) -> list[bytes]:
         keys = (
-            self._key(scenario, series)
+            key
             for scenario, arms in enumerate(self._arms)
             for series in (Series if "baseline" in arms else [Series.PROPOSED])
+            for key in (self._key(scenario, series), self._calls_key(scenario, series))
         )
         return list(filter(None, keys))
+
+    def _replay(self, scenario: int, series: Series) -> Replay:
+        key, of_arms = self._calls_key(scenario, series), self._calls_keys[scenario]
+        assert key and of_arms
+        if key == of_arms:
+            return Replay(key, of_arms)
+        old = (self._key(scenario, each) for each in (Series.BASELINE, Series.FRESH_BASELINE))
+        return Replay(key, of_arms, self.get(scenario, Series.PROPOSED), tuple(filter(None, old)))
+
+    def _calls_key(self, scenario: int, series: Series) -> bytes | None:
+        if not (calls := self._calls_keys[scenario]) or not self._key(scenario, series):
+            return None
+        if series in (Series.BASELINE, Series.PROPOSED):
+            return calls
+        return key_of("calls", self._key(scenario, _RIVALS.get(series, series)))
 
     def _key(self, scenario: int, series: Series) -> bytes | None:
         arms, cached = self._arms[scenario], self._job.cached_arms

@@ -87,7 +87,7 @@ class AnthropicRunner(Runner):
 
     async def call(self, call: Call) -> Reply:
         url = _url(call, "/messages")
-        return _reply(await post(self._connections, call, url, _headers(call), _body(call)))
+        return reply_of(await post(self._connections, call, url, _headers(call), _body(call)))
 
     def diagnose(self, call: Call) -> str:
         return probe(call, _url(call, "/models"), _headers(call))
@@ -193,7 +193,7 @@ def _result(turn: _Turn) -> Part:
     return result
 
 
-def _reply(exchange: Exchange) -> Reply:
+def reply_of(exchange: Exchange) -> Reply:
     answer = exchange.read(_Answer)
     reply = Reply(
         output="".join(block.text for block in answer.content if block.type == "text"),

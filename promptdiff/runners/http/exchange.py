@@ -57,6 +57,37 @@ class Exchange:
         return RunnerError(f"{self.place} sent a malformed reply ({problem}): {shown}", "permanent")
 
 
+@dataclass(frozen=True)
+class Received:
+    """A reply that is not read yet."""
+
+    call: Call
+    place: str
+    sent: Mapping[str, Any]
+    status: int
+    headers: Mapping[str, str]
+    content: bytes
+    latency_ms: float
+
+    @property
+    def is_success(self) -> bool:
+        return httpx.codes.is_success(self.status)
+
+    def exchange(self) -> Exchange:
+        call, place, content = self.call, self.place, self.content
+        if not self.is_success:
+            raise failure_of(call, place, self.status, self.headers, content)
+        try:
+            raw = msgspec.json.decode(content)
+        except (ValueError, RecursionError):
+            shown = excerpt(content.decode(errors="replace"), call) or "an empty body"
+            problem = f"{place} sent a reply that is not JSON; check baseUrl. It sent: {shown}"
+            raise RunnerError(problem, "permanent") from None
+        if isinstance(raw, dict) and raw.get("error"):
+            raise failure_of(call, place, self.status, self.headers, content)
+        return Exchange(call, place, self.sent, raw, self.latency_ms)
+
+
 @functools.lru_cache(maxsize=64)
 def url_under(base_url: str, path: str, version: str = "") -> httpx.URL:
     """`version` and `path` below the base's own path, unless it has them, and before its query."""
@@ -82,6 +113,18 @@ async def post(
     headers: Mapping[str, str],
     body: Mapping[str, Any],
 ) -> Exchange:
+    whole = {key: value for key, value in body.items() if key not in STREAMING_PARAMS}
+    return (await send(connections, call, url, headers, whole, limits.REPLY_BYTES)).exchange()
+
+
+async def send(
+    connections: Connections,
+    call: Call,
+    url: httpx.URL,
+    headers: Mapping[str, str],
+    body: Mapping[str, Any],
+    most_bytes: int,
+) -> Received:
     # Neither the query nor a user name is ever shown: either may hold a key.
     path = masked(url.raw_path.decode().partition("?")[0], in_url(str(url)))
     place = f"{url.scheme}://{url.netloc.decode()}{path}"
@@ -91,13 +134,13 @@ async def post(
         "POST",
         url,
         headers=_headers(call, url, headers),
-        content=msgspec.json.encode({k: v for k, v in body.items() if k not in STREAMING_PARAMS}),
+        content=msgspec.json.encode(body),
         extensions={"timeout": {"connect": CONNECT_SECONDS}, "trace": stopwatch.trace},
     )
     try:
         async with connections.borrow(key) as transport, asyncio.timeout(call.timeout_ms / 1000):
             response = await transport.handle_async_request(request)
-            content = await _capped_content(response, place)
+            content = await _capped_content(response, place, most_bytes)
             latency_ms = stopwatch.elapsed_ms()
     except TimeoutError:
         raise RunnerError(
@@ -105,19 +148,7 @@ async def post(
         ) from None
     except (httpx.RequestError, ssl.SSLError) as error:
         raise _network_failure(error, call, place, key) from None
-
-    if not response.is_success:
-        raise failure_of(call, place, response.status_code, response.headers, content)
-    try:
-        raw = msgspec.json.decode(content)
-    except (ValueError, RecursionError):
-        shown = excerpt(content.decode(errors="replace"), call) or "an empty body"
-        raise RunnerError(
-            f"{place} sent a reply that is not JSON; check baseUrl. It sent: {shown}", "permanent"
-        ) from None
-    if isinstance(raw, dict) and raw.get("error"):
-        raise failure_of(call, place, response.status_code, response.headers, content)
-    return Exchange(call, place, body, raw, latency_ms)
+    return Received(call, place, body, response.status_code, response.headers, content, latency_ms)
 
 
 class _Stopwatch:
@@ -158,15 +189,15 @@ def _headers(call: Call, url: httpx.URL, own: Mapping[str, str]) -> dict[str, st
     return headers
 
 
-async def _capped_content(response: httpx.Response, place: str) -> bytes:
+async def _capped_content(response: httpx.Response, place: str, most: int) -> bytes:
     chunks, size = [], 0
     async for chunk in response.aiter_bytes():
         size += len(chunk)
-        if size <= limits.REPLY_BYTES:
+        if size <= most:
             chunks.append(chunk)
             continue
         raise RunnerError(
-            f"{place} sent a reply over the limit of {limits.REPLY_BYTES // limits.MEBIBYTE} MiB; "
+            f"{place} sent a reply over the limit of {most // limits.MEBIBYTE} MiB; "
             "cap its tokens in requestParams",
             "permanent",
         )

@@ -5,7 +5,7 @@ from textwrap import dedent
 
 import pytest
 
-from promptdiff.engine.sampling.python_workers import project_python
+from promptdiff.engine.python_worker import project_path, python_on
 from tests.support.endpoint import Answer
 from tests.support.judges import write_rows
 from tests.support.measuring import measure, only_arm
@@ -148,8 +148,8 @@ def test_the_pre_commit_frameworks_environment_is_the_last_choice(tmp_path):
     users = tmp_path / "python3"
     users.symlink_to(sys.executable)
     hooks = {"PATH": f"{sys.prefix}/bin:{tmp_path}", "VIRTUAL_ENV": sys.prefix}
-    assert project_python(None, hooks) == f"{sys.prefix}/bin/python3"
-    assert project_python(None, hooks | {"PRE_COMMIT": "1"}) == str(users)
+    assert python_on(project_path([], hooks)) == f"{sys.prefix}/bin/python3"
+    assert python_on(project_path([], hooks | {"PRE_COMMIT": "1"})) == str(users)
 
 
 @pytest.mark.parametrize("ending", ["raise ValueError(KEY)", "assert False, KEY", "return [KEY]"])

@@ -1,0 +1,1 @@
+"""The endpoint that an application under test calls."""

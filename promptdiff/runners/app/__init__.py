@@ -1,0 +1,1 @@
+"""What serves an application under test: its calls passed on, and the worker that runs it."""
