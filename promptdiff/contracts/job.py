@@ -90,6 +90,7 @@ class Job(Struct, frozen=True, kw_only=True):
     bypass: tuple[str, ...] = ()
     failed_before: tuple[str, ...] = ()  # under other edits of the same baseline
     best_of: int = 0  # if the baseline is an earlier arm, picked as the best of this many
+    probe: bool = False  # it draws each scenario's `runs` as a gate would, and decides nothing
     recorded: dict[str, Count] | None = None  # for a recheck: these stand in for a baseline
     baseline_optional: bool = False  # if it cannot run at all, the job goes on without it
     stand_in: "Job | None" = None  # for that case: the old prompt's text, on the new model

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from promptdiff.contracts.job import Job
 from promptdiff.contracts.result import MetricResult, Result, ScenarioResult
+from promptdiff.engine.probe_rules import ProbeRules
 from promptdiff.engine.sampling.series import SeriesTable
 from promptdiff.gating.evidence import Draw, Series
 from promptdiff.gating.findings import ScenarioStatus
@@ -34,6 +35,8 @@ class Rules(Protocol):
 def rules_for(job: Job, table: SeriesTable) -> Rules:
     if job.rules != "gate":
         return LiteralRules(job)
+    if job.probe:
+        return ProbeRules(job, table)
     if job.recorded is not None:
         from promptdiff.engine.recheck_rules import RecheckRules
 
