@@ -14,13 +14,17 @@ class PatchedSource(TreeSource):
         """`files` are by real path. None takes a file out."""
         super().__init__(source.objects, source.tree)
         self._source, self._files = source, files
-        self._listings = dict(source._listings)
+        self._listings = dict(source._listings)  # the source may be patched too
         self._blobs = {digest(data): data for data in files.values() if data is not None}
         self.tree = self._patched(source.tree, files)
 
     def paths(self) -> list[str]:
         paths = {*self._source.paths(), *self._files}
         return sorted(path for path in paths if self._files.get(path, b"") is not None)
+
+    def _entry(self, tree: str, name: str) -> tuple[int, str] | None:
+        listing = self._listings.get(tree)
+        return super()._entry(tree, name) if listing is None else listing.get(name)
 
     def _data(self, entry: Entry) -> bytes:
         return self._blobs[entry.id] if entry.id in self._blobs else self._source._data(entry)

@@ -94,7 +94,7 @@ class TreeSource:
         """What is at this very path, links unfollowed."""
         found: tuple[int, str] | None = (TREE_MODE, self.tree)
         for name in filter(None, path.split("/")):
-            found = self.objects.entry(found[1], name) if found and found[0] == TREE_MODE else None
+            found = self._entry(found[1], name) if found and found[0] == TREE_MODE else None
         return found
 
     def find(self, path: str) -> Entry | None:
@@ -123,7 +123,7 @@ class TreeSource:
         entry, names = Entry("", TREE_MODE, self.tree), path.split("/") if path else []
         while names and entry.mode != SYMLINK_MODE:
             name = names.pop(0)
-            found = self.objects.entry(entry.id, name) if entry.mode == TREE_MODE else None
+            found = self._entry(entry.id, name) if entry.mode == TREE_MODE else None
             if found is None:
                 return None, []
             entry = Entry(posixpath.join(entry.path, name), *found)
@@ -135,6 +135,9 @@ class TreeSource:
         if entry := self.find(path):
             return entry
         raise Refusal(f"{path} does not exist.")
+
+    def _entry(self, tree: str, name: str) -> tuple[int, str] | None:
+        return self.objects.entry(tree, name)
 
     def _listing(self, tree: str) -> dict[str, tuple[int, str]]:
         if tree not in self._listings:
