@@ -82,6 +82,11 @@ def _check_capabilities(scenario: Scenario, arm: ArmName, request: Request) -> N
     )
     for demanded, ability, what, other_fix in demands:
         if demanded and not getattr(RUNNERS[request.runner], ability):
+            if request.app:
+                raise Refusal(
+                    f"an application cannot take {what}. It runs its own tools, and reads the "
+                    "scenario's `prompt`, `vars` and `messages`."
+                )
             whose = f"the {arm} arm's" if scenario.baseline else "the"
             able = " or ".join(name for name in RUNNER_NAMES if getattr(RUNNERS[name], ability))
             raise Refusal(
