@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from promptdiff.changes.bench_changes import weakenings, with_later_variables
 from promptdiff.changes.tracked_suites import RemovedSuite, Suites, TrackedSuite
@@ -15,6 +15,9 @@ from promptdiff.git.objects import digest
 from promptdiff.git.overlay import Overlay
 from promptdiff.suite.arm.arm import Arm, read_arm
 from promptdiff.suite.bench.bench import Bench
+
+if TYPE_CHECKING:
+    from promptdiff.changes.sibling_changes import SiblingChange
 
 
 class Comparison(NamedTuple):
@@ -39,11 +42,27 @@ class Change:
 
     @property
     def arm_changed(self) -> bool:
-        return self.baseline_digest != self.suite.arm_digest
+        return self.baseline_digest != self.suite.arm_digest or bool(self.unsent_edits)
+
+    @cached_property
+    def unsent_edits(self) -> list["SiblingChange"]:
+        """To the turns and settings beside a selected prompt. They ship, but no digest has them."""
+        suite = self.suite
+        if not (self.baseline and suite.arm.selections):
+            return []
+        from promptdiff.changes.sibling_changes import sibling_changes
+
+        edits = sibling_changes(self.overlay, suite.files, self.baseline, suite.arm)
+        scenarios = suite.bench.scenarios if edits and not suite.fault(bench=True) else ()
+        sent = {each.prompt.origin for each in scenarios if each.prompt}
+        return [edit for edit in edits if f"{edit.path}#{edit.selector}" not in sent]
 
     @property
     def comparison(self) -> Comparison:
-        return Comparison(self.baseline_digest, self.suite.arm_digest, self.tests.bench_digest)
+        bench = self.tests.bench_digest
+        if self.unsent_edits:  # so that only a waiver of these very edits counts
+            bench = digest(repr([bench, *map(tuple, self.unsent_edits)]).encode())
+        return Comparison(self.baseline_digest, self.suite.arm_digest, bench)
 
     @property
     def tests(self) -> TrackedSuite:

@@ -1,6 +1,7 @@
 """FILE#SELECTOR: one value out of a Python, YAML, JSON or TOML file, or out of frontmatter."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from promptdiff.errors import Refusal, did_you_mean
@@ -20,6 +21,16 @@ def parse_selector(selector: str) -> list[Step]:
     if position < len(selector) or not steps:
         raise Refusal(f'"{selector}" is not a selector. Write one like messages[0].content.')
     return steps
+
+
+def selector_of(steps: Iterable[Step]) -> str:
+    def written(step: Step) -> str:
+        if isinstance(step, int):
+            return f"[{step}]"
+        quote = "'" if '"' in step else '"'
+        return f".{step}" if re.fullmatch(r"[^.\[\]]+", step) else f"[{quote}{step}{quote}]"
+
+    return "".join(map(written, steps)).removeprefix(".")
 
 
 def select(data: bytes, path: str, selector: str) -> Any:

@@ -37,6 +37,9 @@ def job_for(
 ) -> Job | Result:
     """`bench` is the change's, or a part of it. `suites` counts those that the commit changes."""
     refuse_lost_files(change)
+    if change.unsent_edits:
+        with in_suite(change.suite.path):
+            raise Refusal(change.unsent_edits[0].advice())
     histories, failed_before, first = recall(ledger, change)
     if first:
         asserted = [each.name for each in first.scenarios if each.kind == "target"]

@@ -12,7 +12,7 @@ from promptdiff.suite.templates.template import Template
 _FENCED = re.compile(r"(?:(?:#.*|[ \t]*)\n)*---[ \t]*\n((?s:.*?))^---[ \t]*$", re.MULTILINE)
 
 
-def settings_in(text: str, path: str) -> tuple[Any, int]:
+def frontmatter_of(text: str, path: str) -> tuple[Any, int]:
     """What the frontmatter holds, and where it ends."""
     if not (found := _FENCED.match(text)):
         return None, 0
@@ -24,7 +24,7 @@ def read_fenced(
     reader: Reader, written: str, format: Literal["prompty", "dotprompt"]
 ) -> tuple[dict[str, Any], Template]:
     path, text = reader.text(written)
-    keys, end = settings_in(text, path)
+    keys, end = frontmatter_of(text, path)
     if not isinstance(keys, dict | None) or (not end and text.lstrip().startswith("---")):
         raise Refusal(f"The frontmatter of {path} must be a mapping between two `---` lines.")
     body = text[end:].lstrip() if end else text

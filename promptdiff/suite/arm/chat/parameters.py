@@ -18,6 +18,7 @@ PARAMETERS = frozenset(
         *("reasoning_effort", "reasoning", "thinking", "output_config", "web_search_options"),
     )
 )
+MODEL_KEYS = ("model", "model_name", "model_id")
 # Keys under which a file gathers its parameters.
 GROUPS = re.compile(
     r"(model_|generation_|llm_)?(parameters|params|settings|config|options|kwargs)|llm|model"

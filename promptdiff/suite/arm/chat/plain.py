@@ -9,8 +9,9 @@ from promptdiff.contracts.request import Function, Message
 from promptdiff.errors import Refusal, within
 from promptdiff.files.documents import Plain, check_not_cut, parse_document, settled
 from promptdiff.suite.arm.chat.chat import Chat, with_history, with_listed
-from promptdiff.suite.arm.chat.parameters import GROUPS, PARAMETERS, Api, snake_case
+from promptdiff.suite.arm.chat.parameters import Api, snake_case
 from promptdiff.suite.arm.chat.recognition import holds_turns
+from promptdiff.suite.arm.chat.siblings import settings_in
 from promptdiff.suite.arm.functions import is_providers_tool, read_functions
 from promptdiff.suite.format.keys import Render
 from promptdiff.suite.messages import check_messages
@@ -19,7 +20,6 @@ from promptdiff.suite.templates.filling import fill
 from promptdiff.suite.templates.template import Template, Variables
 
 GITHUB_MODELS = "github"
-_MODEL_KEYS = ("model", "model_name", "model_id")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -117,17 +117,14 @@ def _with_texts(turn: Message, change: Callable[[Any], Any]) -> Message:
 
 def _settings(keys: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
     """Other keys, such as `description` and `testData`, are not part of a request."""
-    flat: dict[str, Any] = {}
-    for written, value in keys.items():
-        name = snake_case(written)
-        if isinstance(value, dict) and GROUPS.fullmatch(name):
-            model, inner = _settings(value)
-            named = value.get("name") if name in ("model", "llm") else None
-            flat |= inner | ({"model": str(model or named)} if model or named else {})
-        elif name in (*PARAMETERS, *_MODEL_KEYS, "tools", "json_schema"):
-            flat["model" if name in _MODEL_KEYS else name] = settled(value)
-    flat = {name: value for name, value in flat.items() if value is not None}
-    schema = flat.pop("json_schema", None)
+    flat = {
+        "model" if found.kind == "model" else snake_case(str(place[-1])): found.value
+        for place, found in settings_in(keys)
+        if found.value is not None
+    }
+    if keys.get("tools") and "tools" not in flat:
+        raise Refusal("`tools` must be a list of function schemas.")
+    schema = settled(keys.get("jsonSchema"))
     if isinstance(kind := flat.get("response_format"), str):
         flat["response_format"] = {"type": kind}
         if kind == "json_schema":
@@ -135,7 +132,5 @@ def _settings(keys: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
             if not isinstance(parsed, dict) or "schema" not in parsed:
                 raise Refusal("`responseFormat` needs a `jsonSchema` with a `name` and a `schema`.")
             flat["response_format"]["json_schema"] = parsed
-    if not isinstance(flat.get("tools", []), list):
-        raise Refusal("`tools` must be a list of function schemas.")
     model = flat.pop("model", None)
     return None if model is None else str(model), flat

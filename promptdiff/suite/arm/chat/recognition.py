@@ -8,7 +8,7 @@ from promptdiff.errors import Refusal
 from promptdiff.files.documents import DOCUMENT_SUFFIXES, parse_document
 from promptdiff.files.source import Source
 from promptdiff.files.text import decode
-from promptdiff.suite.arm.chat.frontmatter import settings_in
+from promptdiff.suite.arm.chat.frontmatter import frontmatter_of
 
 CODE_SUFFIXES = (
     *(".py", ".ipynb", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".go", ".rs"),
@@ -37,7 +37,7 @@ def is_chat_file(source: Source, path: str) -> bool:
             text = decode(source.read(path), path)
             if re.search(_DOTPROMPT_TAG, text):
                 return True
-            keys, _ = settings_in(text, path)
+            keys, _ = frontmatter_of(text, path)
             marks = {"config", "input", "output", "tools"}
             return isinstance(keys, dict) and (
                 bool(marks & keys.keys()) or "/" in str(keys.get("model"))
