@@ -5,6 +5,7 @@ python -m benchmarks.error_rates [--trials 1000] [--seed 1] [--only REGEX]
 
 import argparse
 import re
+from itertools import count, islice
 from statistics import fmean
 from typing import NamedTuple
 
@@ -18,7 +19,11 @@ class Outcome(NamedTuple):
 
 
 def measure(workload: Workload, trials: int, seed: int) -> Outcome:
-    done = (workload.edit(Dice(seed, f"{workload.name} {n}")) for n in range(trials))
+    """A run of edits counts as that many trials."""
+    made = (workload.edit(Dice(seed, f"{workload.name} {n}")) for n in count())
+    done = islice(
+        (t for each in made for t in (each if isinstance(each, list) else [each])), trials
+    )
     rows = [(trial.blocked, trial.calls, bool(trial.conclusion.declines)) for trial in done]
     return Outcome(*map(fmean, zip(*rows, strict=True)))
 

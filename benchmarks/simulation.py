@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from itertools import count
 from statistics import NormalDist
 
-from promptdiff.gating.evidence import Case, Design, History, Observation, Series
+from promptdiff.gating.evidence import Case, Design, History, Observation, Observe, Series
 from promptdiff.gating.findings import Conclusion
 from promptdiff.gating.policy import SUITE_POLICY, GatePolicy
 from promptdiff.gating.sequential.experiment import Experiment
+from promptdiff.gating.sequential.recheck import Recheck
 
 # Every scenario has a JSON grader and a judge. These shares of its failures upset them.
 INVALID_JSON = 0.25
@@ -116,27 +117,39 @@ def evaluate(
         suites=suites,
         failed_before=frozenset(old.failed_edits),
     )
+    trial = run(lambda observe: Experiment(design, observe), old, new, rng)
+    new.history = {
+        each.name: History(*each.history, *each.after)
+        for each in trial.conclusion.scenarios
+        if each.history
+    }
+    old.failed_edits.update(trial.conclusion.to_excuse)
+    return trial
+
+
+def run(
+    start: Callable[[Observe], Experiment | Recheck],
+    old: Prompt,
+    new: Prompt,
+    rng: random.Random,
+    numbers: Sequence[int] = (),
+) -> Trial:
+    """If the rule has only some of the cases, `numbers` gives their places in the prompts."""
     batch, fresh, calls = str(next(_batches)), {}, 0
+    numbers = numbers or range(len(new.rates))
 
     def held(case: int, series: Series) -> list[Observation]:
         if series in (Series.BASELINE, Series.PROPOSED):
-            return (new if series.is_proposed else old).cache.setdefault(case, [])
+            return (new if series.is_proposed else old).cache.setdefault(numbers[case], [])
         return fresh.setdefault((case, series), [])
 
-    experiment = Experiment(design, lambda case, series, position: held(case, series)[position])
-    while draws := experiment.next_round():
+    rule = start(lambda case, series, position: held(case, series)[position])
+    while draws := rule.next_round():
         for case, series, total in draws:
             samples, prompt = held(case, series), new if series.is_proposed else old
             calls += max(total - len(samples), 0)
-            samples += [prompt.call(case, batch, rng) for _ in range(total - len(samples))]
-    conclusion = experiment.conclude()
-    new.history = {
-        each.name: History(*each.history, *each.after)
-        for each in conclusion.scenarios
-        if each.history
-    }
-    old.failed_edits.update(conclusion.to_excuse)
-    return Trial(conclusion, calls)
+            samples += [prompt.call(numbers[case], batch, rng) for _ in range(total - len(samples))]
+    return Trial(rule.conclude(), calls)
 
 
 def reworded(rates: Sequence[float], rng: random.Random) -> list[float]:

@@ -9,6 +9,7 @@ from itertools import permutations
 from pathlib import Path
 from statistics import fmean
 
+from benchmarks.production import Production
 from benchmarks.simulation import (
     PreferredPrompt,
     Prompt,
@@ -21,6 +22,7 @@ from benchmarks.simulation import (
     rows,
 )
 from promptdiff.contracts.checks import Check, PairwiseCheck, PythonCheck
+from promptdiff.gating.evidence import Case
 from promptdiff.suite.bench.policy import policy_for
 from promptdiff.suite.format.keys import Gate
 
@@ -39,7 +41,7 @@ class Dice(random.Random):
         self.run_seed = run_seed
 
 
-Edit = Callable[[Dice], Trial]
+Edit = Callable[[Dice], Trial | list[Trial]]
 
 
 @dataclass(frozen=True)
@@ -230,6 +232,76 @@ def real(mode: str, least: float, most: float) -> Edit:
     return lambda rng: on_rows(*rng.choice(pairs), rng)
 
 
+World = Callable[[Dice], tuple[list[Case], Callable[[float], Prompt]]]  # a prompt for each loss
+
+
+def reference(rng: Dice):
+    return named(10), lambda loss: Prompt(lowered(loss))
+
+
+def one_scenario(rng: Dice):
+    """The loss is all in one scenario, and three times as large."""
+    return named(10), lambda loss: Prompt(changed(0, 1 - 3 * loss))
+
+
+def shifting(rng: Dice):
+    return named(10), lambda loss: Prompt(reworded(lowered(loss), rng))
+
+
+def dearer(rng: Dice):
+    """Each step of 4 points is a rise of 15%."""
+    return named(10), lambda loss: Prompt(REFERENCE, cost_usd=0.01 * 1.15 ** (loss / 0.04))
+
+
+def dataset(size: int, churn: float, softness: float = 0.0) -> World:
+    def world(rng: Dice):
+        traffic = Traffic(size, rng, churn, softness)
+        return rows(size, rng), lambda loss: Prompt(traffic.rates(0.85 - loss))
+
+    return world
+
+
+def decay(world: World, steps: int = 5) -> Edit:
+    """Each loses 4 points. It counts as blocked if one is, before the last has shipped."""
+
+    def edit(rng: Dice) -> Trial:
+        cases, prompt = world(rng)
+        production, calls = Production(cases, prompt(0), rng), 0
+        for step in range(1, steps + 1):
+            trial = production.push(prompt(0.04 * step))
+            calls += trial.calls
+            if trial.blocked:
+                break
+        return replace(trial, calls=calls)
+
+    return edit
+
+
+def harmless_run(world: World) -> Edit:
+    def edits(rng: Dice) -> list[Trial]:
+        cases, prompt = world(rng)
+        production = Production(cases, prompt(0), rng)
+        return [production.push(prompt(0)) for _ in range(20)]
+
+    return edits
+
+
+def nights(world: World, loss: float = 0.0) -> Edit:
+    """Five rechecks of a prompt that was the third to ship."""
+
+    def rechecks(rng: Dice) -> list[Trial]:
+        cases, prompt = world(rng)
+        production, shipped = Production(cases, prompt(0), rng), []
+        while len(shipped) < 3:
+            if not production.push(new := prompt(0)).blocked:
+                shipped.append(new)
+        rates = prompt(loss).rates if loss else shipped[-1].rates
+        return [production.recheck(rates) for _ in range(5)]
+
+    return rechecks
+
+
+STEADY, NOISY = dataset(200, FLIPS[0.04]), dataset(200, 0.25, 0.35)
 CHEAP, DEAR = {"cost_usd": 0.0002}, {"cost_usd": 0.09, "fixed_cost_usd": 0.21}
 WORKLOADS = (
     Workload(
@@ -286,4 +358,23 @@ WORKLOADS = (
     Workload("Input up 10%, at $0.30", scenarios(old=DEAR, new={"fixed_cost_usd": 0.231}), 0.01),
     Workload("Latency doubled", scenarios(new={"latency_ms": 4000}), None, 0.95),
     Workload("Latency doubled, slow cached baseline", slow_cached_baseline, None, 0.95),
+    Workload("Steps of 4 points, before 20 are lost: reference suite", decay(reference), None, 0.9),
+    Workload("Steps of 4 points, before 20 are lost: 200 rows", decay(STEADY), None, 0.9),
+    Workload(
+        "Steps of 4 points, before 20 are lost: 100 noisy rows",
+        decay(dataset(100, 0.25, 0.35)),
+        at_least=0.9,
+    ),
+    Workload("Steps of 12 points in one scenario, before 60 are lost", decay(one_scenario)),
+    Workload("Steps of 15% in cost, before it has doubled", decay(dearer), None, 0.9),
+    Workload("Twenty harmless edits, each: reference suite", harmless_run(reference), 0.01),
+    Workload("Twenty harmless edits, each: 200 rows", harmless_run(STEADY), 0.01),
+    Workload("Twenty harmless edits, each: 200 noisy rows", harmless_run(NOISY)),
+    Workload("Twenty harmless edits, each: rates shifted at random", harmless_run(shifting)),
+    Workload("Recheck, no change: reference suite", nights(reference), 0.01),
+    Workload("Recheck, no change: rates shifted at random", nights(shifting), 0.01),
+    Workload("Recheck, no change: 200 noisy rows", nights(NOISY), 0.01),
+    Workload("Recheck, every scenario down .20", nights(reference, 0.2)),
+    Workload("Recheck, one scenario 1 to .40", nights(one_scenario, 0.2)),
+    Workload("Recheck, 200 noisy rows down 10", nights(NOISY, 0.1)),
 )

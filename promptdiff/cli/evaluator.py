@@ -59,7 +59,11 @@ class Evaluator:
                 show(now)
                 return self.still_wanted()
 
-            return self._carry_out(order, listen)
+            results = self._carry_out(order, listen)
+        if self.max_total_usd is not None:  # one budget holds for all of a command's orders
+            spent = sum(result.cost_usd for result in results)
+            self.max_total_usd = max(self.max_total_usd - spent, 0.0)
+        return results
 
     def _carry_out(self, order: Order, listen: Listener) -> list[Result]:
         if self.daemon and not os.environ.get("PROMPTDIFF_NO_DAEMON"):

@@ -27,6 +27,7 @@ COMMANDS = {
     "log": Command("log", "Show a prompt's history"),
     "watch": Command("watch", "Evaluate on every save"),
     "verify": Command("verify", "Check that every changed prompt has its receipt"),
+    "recheck": Command("recheck", "Check that production still does what its receipts recorded"),
     "sync": Command("sync", "Exchange receipts with a remote"),
     "doctor": Command("doctor", "Check the hooks, suites, keys, endpoints, daemon and notes"),
     "demo": Command("demo", "Watch it work on a small local model, with no account"),

@@ -87,6 +87,7 @@ class MetricResult(Struct, kw_only=True, rename="camel"):
     unresolved: bool = False  # worse than the tolerance allows, but still inside the noise
     bypassed: bool = False  # the verdict stays "fail"
     note: str = ""
+    tokens: tuple[float, float] | None = None  # a run, before and after, where they stand for cost
 
 
 class ArmLabel(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -132,6 +133,21 @@ class ProductionLoss(Struct, frozen=True, kw_only=True):
     now: float
 
 
+class CommitLabel(Struct, frozen=True):
+    commit: str
+    subject: str = ""  # a receipt has none
+
+
+class EarlierComparison(Struct, kw_only=True, rename="camel"):
+    """With a prompt from before the baseline, whose receipts suggested that it was better."""
+
+    commit: str  # that brought that prompt in
+    arm_digest: str
+    metric: str
+    since: list[CommitLabel]  # the commits that have changed it, oldest first
+    result: "Result"
+
+
 class Result(Struct, kw_only=True, rename="camel"):
     """One suite's evaluation."""
 
@@ -158,6 +174,9 @@ class Result(Struct, kw_only=True, rename="camel"):
     samples: list[list[Observation]] | UnsetType = UNSET  # of a probe, by scenario
     # Git mode fills in the rest.
     prompts: list[PromptChange] = []
+    earlier: list[EarlierComparison] = []
+    rechecked: list[str] = []  # for `recheck`: the receipts that stand in for a baseline
+    baseline_on_record: dict[str, float] = {}  # for `--model`: its metrics, if it cannot run
     receipt: str | None = None
     recorded: str | None = None  # who wrote the receipt and when, if it was there already
     bypass: Override | None = None
@@ -165,6 +184,12 @@ class Result(Struct, kw_only=True, rename="camel"):
     waiver: Override | None = None
     rollback: str | None = None  # the commit whose arm it goes back to, with no evaluation
     next_steps: list[NextStep] = []
+
+    @property
+    def excuses_something(self) -> bool:
+        own = (*self.scenarios, *self.metrics.values())
+        earlier = (each.result.excuses_something for each in self.earlier)
+        return any(each.bypassed for each in own) or any(earlier)
 
 
 class Report(Struct, kw_only=True, rename="camel"):

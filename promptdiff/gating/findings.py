@@ -72,6 +72,7 @@ class MetricFinding(NamedTuple):
     unresolved: bool = False  # worse than the tolerance allows, but still inside the noise
     bypassed: bool = False
     note: str = ""
+    tokens: tuple[float, float] | None = None  # a run, before and after, where they stand for cost
 
 
 class Decline(NamedTuple):

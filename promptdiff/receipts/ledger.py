@@ -19,7 +19,6 @@ from promptdiff.receipts.receipt import (
     Unreadable,
     metric_record,
     parse_receipt,
-    scenario_record,
 )
 from promptdiff.suite.bench.calibration import calibrated_text, rubric_sha256
 from promptdiff.suite.bench.names import labelled, labels
@@ -82,7 +81,7 @@ class Ledger:
         at = datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
         lines: dict[str, set[bytes]] = {}
         for finding in findings:
-            receipt = self._receipt(finding, at)
+            receipt = self.draft(finding, at)
             changed = [each.blob for each in receipt.prompts if each.blob != each.baseline_blob]
             failed = receipt.verdict == "fail" and receipt.baseline_digest
             for key in (
@@ -109,11 +108,14 @@ class Ledger:
                 standings.setdefault(each.comparison, Standing([], problems)).live.append(each)
         return standings, problems
 
-    def _receipt(self, finding: Finding, at: str) -> Receipt:
+    def draft(self, finding: Finding, at: str = "") -> Receipt:
+        """The receipt that `record` would write."""
+        from promptdiff.receipts.levels import Contents
+
         change, result, supersedes, suites, against_production = finding
         bench, comparison = change.bench, change.comparison
         label = labels(bench)
-        contents = {each.name: each.content for each in bench.scenarios if each.dataset is None}
+        contents = Contents(bench, comparison.bench)
         # Groups that found nothing are left out, so that a receipt does not grow with the rows.
         listed = [
             each
@@ -143,7 +145,7 @@ class Ledger:
                 JudgeRecord(runner=runner, model=model, rubric_sha256=rubric_sha256(rubric))
                 for runner, model, rubric in judges
             ],
-            scenarios=[scenario_record(e, label[e.name], contents.get(e.name)) for e in listed],
+            scenarios=list(map(contents.record_of, listed)),
             metrics={name: metric_record(metric) for name, metric in result.metrics.items()},
             policy=msgspec.to_builtins(bench.policy) | {"strict": bench.gate.strict},
             bench_changes=result.bench_changes,
@@ -157,6 +159,7 @@ class Ledger:
                 replace(loss, names=tuple(label[name] for name in loss.names))
                 for loss in result.production_got_worse
             ],
+            earlier=list(map(contents.earlier_record, result.earlier)),
             suites=suites,
             endpoint=endpoint_of(change),
             environment=chosen_by_environment(change) if result.scenarios else {},

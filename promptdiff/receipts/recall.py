@@ -22,20 +22,14 @@ class Recalled(NamedTuple):
 def recall(ledger: Ledger, change: Change) -> Recalled:
     """Receipts that came after this comparison's first are left out, so that its rounds repeat."""
     comparison = change.comparison
-    own = [each for each in ledger.every_one_for(comparison.proposed) if each.scenarios]
-    first = next((each for each in own if each.comparison == comparison), None)
+    first = _first_receipt(ledger, change)
     if comparison.baseline is None:
         return Recalled({}, (), first)
-
-    def counts(receipt: Receipt) -> bool:
-        return is_from_here(receipt, change) and (first is None or receipt.at < first.at)
-
-    failures = (each for each in ledger.failures_against(comparison.baseline) if counts(each))
-    regressed = [name for each in failures for name in _regressions(each)]
+    regressed = [name for each in other_failures(ledger, change) for name in _regressions(each)]
     histories: dict[str, History] = {}
     arm: str | None = comparison.baseline
     for edits_back in range(MOST_ARMS_BACK):
-        receipts = [each for each in ledger.every_one_for(arm) if counts(each)] if arm else []
+        receipts = _before(first, ledger.every_one_for(arm), change) if arm else []
         for receipt in receipts:
             histories |= _histories(receipt, change, edits_back)
         # A receipt carries the history before it, unless it has no samples, as a waiver has not.
@@ -45,7 +39,25 @@ def recall(ledger: Ledger, change: Change) -> Recalled:
     return Recalled(histories, resolved(dict.fromkeys(regressed), bypassable(change.bench)), first)
 
 
+def other_failures(ledger: Ledger, change: Change) -> list[Receipt]:
+    """Of the edits of the same baseline that were tried before this one."""
+    failures = ledger.failures_against(change.baseline_digest or "")
+    return _before(_first_receipt(ledger, change), failures, change) if failures else []
+
+
+def _first_receipt(ledger: Ledger, change: Change) -> Receipt | None:
+    own = (each for each in ledger.every_one_for(change.suite.arm_digest) if each.scenarios)
+    return next((each for each in own if each.comparison == change.comparison), None)
+
+
+def _before(first: Receipt | None, receipts: list[Receipt], change: Change) -> list[Receipt]:
+    here = (each for each in receipts if is_from_here(each, change))
+    return [each for each in here if first is None or each.at < first.at]
+
+
 def _regressions(receipt: Receipt) -> Iterator[str]:
+    if receipt.earlier:  # it passed against the baseline
+        return
     named = [each.name for each in receipt.scenarios if each.verdict == "fail"]
     yield from named
     yield from (name for name in receipt.to_excuse if name in receipt.metrics and not named)

@@ -13,7 +13,9 @@ from promptdiff.contracts.job import Kind
 from promptdiff.contracts.result import (
     ArmLabel,
     ArmResult,
+    CommitLabel,
     DatasetResult,
+    EarlierComparison,
     MetricResult,
     Override,
     ProductionLoss,
@@ -65,6 +67,7 @@ class ScenarioRecord(Record, kw_only=True):
     min_pass_rate: float | None = None
     bypassed: bool = False
     content: str | None = None  # a hash of its input and graders, by which `history` is found
+    rows_content: str | None = None  # a hash of the rows that a dataset's counts are of
     history: tuple[float, float] | None = None
     dataset: DatasetRecord | None = None
     graded: bool = True
@@ -80,6 +83,19 @@ class MetricRecord(Record, kw_only=True):
     unresolved: bool = False
     bypassed: bool = False
     note: str = ""
+    tokens: tuple[float, float] | None = None
+
+
+class EarlierRecord(Record, kw_only=True):
+    """A comparison with an arm from before the baseline."""
+
+    commit: str
+    arm_digest: str
+    metric: str
+    since: list[str] = []
+    verdict: Literal["pass", "fail"]
+    scenarios: list[ScenarioRecord] = []
+    metrics: dict[str, MetricRecord] = {}
 
 
 class JudgeRecord(Record, kw_only=True):
@@ -114,6 +130,7 @@ class Receipt(Record, kw_only=True):
     waiver: Override | None = None
     supersedes: list[str] = []
     production_got_worse: list[ProductionLoss] = []
+    earlier: list[EarlierRecord] = []
     suites: int = 1  # that shared the chance of a false block
     endpoint: str | None = None  # a fingerprint of the proposed arm's URL
     environment: dict[str, str] = {}  # the variables that chose an endpoint, with fingerprints
@@ -137,13 +154,11 @@ class Receipt(Record, kw_only=True):
             verdict=self.verdict,
             baseline=self.baseline,
             proposed=self.proposed,
-            metrics={
-                name: MetricResult(**_fields(metric, interval=interval_of(metric.interval)))
-                for name, metric in self.metrics.items()
-            },
+            metrics=_metric_results(self.metrics),
             scenarios=[_scenario_result(scenario) for scenario in self.scenarios],
             notes=list(self.notes),
             production_got_worse=self.production_got_worse,
+            earlier=[_earlier_comparison(self.suite, each) for each in self.earlier],
             bench_changes=self.bench_changes,
             to_excuse=self.to_excuse,
             receipt=self.id,
@@ -208,8 +223,30 @@ def _scenario_result(record: ScenarioRecord) -> ScenarioResult:
     fields = _fields(
         record, baseline=baseline, proposed=proposed, interval=interval, dataset=dataset
     )
-    del fields["content"]
+    del fields["content"], fields["rows_content"]
     return ScenarioResult(**fields)
+
+
+def _metric_results(records: dict[str, MetricRecord]) -> dict[str, MetricResult]:
+    return {
+        name: MetricResult(**_fields(metric, interval=interval_of(metric.interval)))
+        for name, metric in records.items()
+    }
+
+
+def _earlier_comparison(suite: str, record: EarlierRecord) -> EarlierComparison:
+    return EarlierComparison(
+        commit=record.commit,
+        arm_digest=record.arm_digest,
+        metric=record.metric,
+        since=[CommitLabel(commit) for commit in record.since],
+        result=Result(
+            name=suite,
+            verdict=record.verdict,
+            scenarios=[_scenario_result(scenario) for scenario in record.scenarios],
+            metrics=_metric_results(record.metrics),
+        ),
+    )
 
 
 def _fields(struct: Struct, **replaced: Any) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from promptdiff import __version__
 from promptdiff.changes.sides import from_top, pick_sides, split_arguments
+from promptdiff.cli import terminal
 from promptdiff.cli.evaluator import Evaluator
 from promptdiff.cli.override_flags import add_override_flags, read_overrides
 from promptdiff.cli.parsing import (
@@ -13,7 +14,7 @@ from promptdiff.cli.parsing import (
     add_full_flag,
     add_only_flag,
 )
-from promptdiff.cli.report_flags import Destination, add_report_flags
+from promptdiff.cli.report_flags import EXIT_CODES, Destination, add_report_flags
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import Repository
 from promptdiff.workflow.diff import compare_sides
@@ -28,6 +29,9 @@ def add_arguments(parser: Parser) -> None:
     parser.switch("--staged", "--cached", help="compare with the index, not the worktree")
     add_dry_run_flag(parser)
     parser.switch("--trust", help="run a suite from outside HEAD's history")
+    parser.values(
+        "--model", name="NAME", help="compare this model with the baseline, with no receipt"
+    )
     add_only_flag(parser)
     add_full_flag(parser)
     add_override_flags(parser)
@@ -54,6 +58,18 @@ def run(arguments: Namespace) -> int:
         only=tuple(arguments.only or ()),
         flags=_flags_to_repeat(arguments),
     )
+    if arguments.model:
+        from promptdiff.report.candidates import render_candidates
+        from promptdiff.workflow.candidates import compare_models
+
+        report = compare_models(sides, paths, arguments.model, options, evaluator)
+        report.duration_ms = evaluator.elapsed_ms
+        destination.deliver(
+            lambda format, color: render_candidates(
+                report, format, color=color, width=terminal.width()
+            )
+        )
+        return EXIT_CODES[report.verdict]
     report = compare_sides(sides, paths, options, evaluator)
     report.duration_ms = evaluator.elapsed_ms
     return destination.report(report)

@@ -228,6 +228,7 @@ def datasets_of(
 ) -> Iterator[Dataset]:
     """Each dataset, followed by its groups. `scores` counts the score metrics that are judged."""
     rule, judged = rules.get(TASK_SUCCESS, Tolerance(metric=TASK_SUCCESS)), TASK_SUCCESS in rules
+    alpha = _alpha_for_rows(design, alpha)
     for name, rows in rows_by_dataset(design).items():
         groups: dict[str, list[int]] = {}
         for row in sorted(rows):
@@ -254,6 +255,7 @@ def score_tracks(
     """The same test on each score that the first round has shown the rows to have."""
     rows = [row for row in dataset.rows if not design.cases[row].same_request]
     given = {name for row in rows for sample in samples.new(row) for name in sample.scores}
+    alpha = _alpha_for_rows(design, alpha)
     rules, tracks = [rule for rule in rules if rule.metric in given], {}
     for rule in rules:
         is_named = rule.metric in dataset.case.named_scores
@@ -263,6 +265,11 @@ def score_tracks(
         terms = Terms(rule, alpha * _scores_share(dataset.case) / len(rules), *sizes)
         tracks[rule.metric] = Track(NetChange(design, samples, rows, terms).steps())
     return tracks
+
+
+def _alpha_for_rows(design: Design, alpha: float) -> float:
+    """The best of many arms was partly lucky in its flips, and fresh samples repeat those."""
+    return alpha / max(design.best_of, 1)
 
 
 def _large_loss(design: Design) -> float:

@@ -31,9 +31,7 @@ class Alphas(NamedTuple):
 def alphas_of(design: Design) -> Alphas:
     gated = (case for case in design.cases if case.kind != "compare" and not case.same_request)
     parts = len({case.dataset for case in gated}) or 1
-    alpha = ALPHA / design.suites
-    if design.best_of:
-        alpha *= DECAY_SHARE / design.best_of
+    alpha = ALPHA / design.suites * (DECAY_SHARE if design.best_of else 1)
     return Alphas(alpha * QUALITY_SHARE / parts, alpha * AMOUNT_SHARE)
 
 

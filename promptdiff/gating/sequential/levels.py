@@ -17,8 +17,6 @@ from promptdiff.gating.sequential.effort import LARGE_DECAY, TOKEN_ALLOWANCE
 MOST_ARMS = 30
 SUSPECT_Z, SUSPECT_ALONE_Z = 1.2, 2.4  # the second is for one scenario among many
 ERROR_PER_WIDTH = 1 / 8  # of a metric's interval, which the baseline's few samples make wide
-    1 / 8
-)  # of a metric's interval, most of which is due to the baseline's few samples
 
 
 class Level(NamedTuple):
@@ -50,6 +48,10 @@ class Suspicion(NamedTuple):
     metric: str
     histories: Mapping[str, History]  # the scenarios and datasets to compare, and what to expect
 
+    @property
+    def key(self) -> tuple[int, str, frozenset[str]]:
+        return self.arm, self.metric, frozenset(self.histories)
+
     def policy(self, whole: GatePolicy) -> GatePolicy:
         """Without a rule for task_success, a dataset would be drawn to its last row."""
         judged = {self.metric} if self.metric == COST else {self.metric, TASK_SUCCESS}
@@ -63,17 +65,17 @@ def suspicions(
     intervals: Mapping[str, Interval | None],
 ) -> list[Suspicion]:
     """`earlier` is newest first. Its first is the baseline, with which the edit was compared."""
-    found: dict[tuple[int, str], dict[str, History]] = {}
+    found = []
     for rule in policy.tolerances:
         if rule.metric == TASK_SUCCESS:
             suspects = [*_datasets(now, earlier, rule), *_named_scenarios(now, earlier, rule)]
+            suspects += _one_scenario(now, earlier, rule)
         elif rule.metric not in (LATENCY, "schema_validity"):
             suspects = list(_metric(now, earlier, rule, intervals.get(rule.metric)))
         else:  # times from different days say nothing, and invalid JSON shows in the pass rate
             continue
-        for arm, histories in suspects:
-            found.setdefault((arm, rule.metric), {}).update(histories)
-    return [Suspicion(*key, histories) for key, histories in found.items()]
+        found += [Suspicion(arm, rule.metric, histories) for arm, histories in suspects]
+    return list({each.key: each for each in found}.values())
 
 
 def own_history(count: Count | None) -> History:
@@ -110,7 +112,7 @@ def _datasets(now: Level, earlier: Sequence[Level], rule: Tolerance) -> Suspects
 
 
 def _named_scenarios(now: Level, earlier: Sequence[Level], rule: Tolerance) -> Suspects:
-    """All of them, if their mean has slid. If not, the one that has slid furthest on its own."""
+    """All of them, if their mean has slid."""
     named = {name: count for name, count in now.counts.items() if not count.rows}
 
     def excess(level: Level) -> float | None:
@@ -120,7 +122,11 @@ def _named_scenarios(now: Level, earlier: Sequence[Level], rule: Tolerance) -> S
     if arm := _best(earlier, excess):
         counts = earlier[arm].counts
         yield arm, {name: own_history(counts[name]) for name in named if name in counts}
-        return
+
+
+def _one_scenario(now: Level, earlier: Sequence[Level], rule: Tolerance) -> Suspects:
+    """The one that has slid furthest. One arm's few runs say little, so its history is read."""
+    named = {name: count for name, count in now.counts.items() if not count.rows}
     slides = []
     for name in named:
 

@@ -161,6 +161,8 @@ class Metrics:
                     note = f"in one scenario it fell from {worst.before:.2f} to {worst.after:.2f}"
         if name == COST and self._cost and self._cost.measure == TOKENS:
             tokens = self._cost.reading(left_out)
+            if tokens and tokens.before is not None:
+                found = found._replace(tokens=(round(tokens.before, 1), round(tokens.after, 1)))
             if tokens and tokens.before is not None and self._cost.is_past(left_out):
                 note = (
                     "the model is free, so its tokens are judged: "

@@ -22,6 +22,7 @@ COLD_BASELINE_SAMPLES = 20  # over the scenarios that have no receipt
 SAMPLES_TO_CHECK_HISTORY = 6
 USUALLY_FAILS = 0.3
 SMALLEST_MARGIN = 0.02
+MARGIN_FOR_DECAY = 0.1  # every rewording shifts a rate a little, and one arm had the best shift
 MOST_PAIRS = 120
 CONFIRMED_AT_ONCE = 16
 COLLAPSES_AT_ONCE = 5
@@ -60,7 +61,8 @@ class Scenarios:
 
     def next_round(self) -> list[Draw]:
         self.screen.update()
-        if self._rule and not self._alphas:
+        # Against an earlier arm, either one scenario is tested or only the mean of several.
+        if self._rule and not self._alphas and not (self._design.best_of and self.guards[1:]):
             self._share_alpha()
         draws, doubted = [], []
         for number in self.cases:
@@ -190,6 +192,7 @@ class Scenarios:
     def _margin(self, number: int) -> float:
         assert self._rule
         allowed = self._rule.allowance(1.0) + self._rule.noise
+        allowed = max(allowed, MARGIN_FOR_DECAY) if self._design.best_of else allowed
         return max(allowed, SMALLEST_MARGIN / max(self._design.cases[number].runs / 10, 1))
 
     def _most_pairs(self, number: int, alpha: float) -> int:
