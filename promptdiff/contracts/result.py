@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import UNSET, Struct, UnsetType
 
 from promptdiff.contracts.job import Kind
+from promptdiff.contracts.trace import Trace
 from promptdiff.gating.evidence import Observation
 from promptdiff.gating.findings import Interval, ScenarioStatus
 
@@ -76,6 +77,7 @@ class ScenarioResult(Struct, kw_only=True, rename="camel"):
     dataset: DatasetResult | None = None
     graded: bool = True  # False if it has no grader, so that its passes mean nothing
     metric: str | None = None  # shown in place of its passes, if it is scored and no sample failed
+    trace: Trace | None = None  # of an application
 
 
 class MetricResult(Struct, kw_only=True, rename="camel"):

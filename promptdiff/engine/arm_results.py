@@ -15,6 +15,7 @@ from promptdiff.contracts.result import (
 )
 from promptdiff.engine.sampling.scoring import Scorer
 from promptdiff.engine.sampling.series import Outcome, SampleSeries, SeriesTable
+from promptdiff.engine.traces import trace_of
 from promptdiff.gating.evidence import Observation
 
 
@@ -42,6 +43,7 @@ def tally(job: Job, table: SeriesTable, scorer: Scorer) -> Result:
             min_pass_rate=first.min_pass_rate,
             graded=bool(first.checks),
             input=scorer.clipped(last_user_text(first.proposed.messages)) if is_one else "",
+            trace=trace_of(table, numbers[0]) if is_one else None,
         )
 
     members: dict[str, list[int]] = {}
