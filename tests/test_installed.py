@@ -94,8 +94,9 @@ def test_the_hooks_survive_pre_commit_being_installed_before_and_after(project):
     assert project.commit().text.count("hello..") == 1
 
 
-def test_the_demo_commits_the_better_prompt_and_blocks_the_shorter_one(tmp_path):
+def test_the_demo_commits_the_better_prompt_then_blocks_and_blames_the_shorter_one(tmp_path):
     demo = Project(tmp_path / "demo")
-    demo.promptdiff("demo", ".")
+    blame = demo.promptdiff("demo", ".").text.partition("$ git promptdiff blame")[2]
+    assert "- Reply with only the JSON object" in blame
     assert [receipt["verdict"] for receipt in demo.receipts()] == ["pass", "fail"]
     assert demo.git("log", "--format=%s").stdout.splitlines()[0] == "Give worked examples"

@@ -45,15 +45,20 @@ def run(arguments: Namespace) -> int:
     if improved:
         say("\nIt is committed, and its receipt is a git note:\n")
         demo.show("git", "promptdiff", "log")
-    say("\n2. An edit that looks harmless: the same idea in fewer words.\n")
+    say("\n2. An edit that looks harmless: three small cuts.\n")
     shortened = demo.commit("shortened.md", "Shorten the prompt")
     as_expected = improved and not shortened and demo.failed()
+    if as_expected:
+        say("\n3. Which of the three did it? The failing scenarios run on parts of the edit.\n")
+        as_expected = demo.show("git", "promptdiff", "blame", "--staged") == PASSED
     if not as_expected:
         say("\nThe demo did not go as it usually does. The reports above say what happened.")
     say(f"\nThe repository is yours to play in:\n  cd {shlex.quote(str(demo.folder))}")
     if shutil.which("git-promptdiff", path=os.defpath) is None:
         say(f'  export PATH={shlex.quote(os.path.dirname(sys.executable))}:"$PATH"')
-    say(f"  git promptdiff show          # every output\n  $EDITOR {PROMPT}; git promptdiff")
+    say("  git promptdiff show          # every output")
+    say("  git promptdiff coverage      # which lines the scenarios guard")
+    say(f"  $EDITOR {PROMPT}; git promptdiff")
     return PASSED if as_expected else FAILED
 
 

@@ -1,0 +1,131 @@
+"""Asks a model for a scenario, and reads its answer as data.
+
+The scenario is built here, key by key. So it can never name a command, a function or a file.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from promptdiff.errors import Refusal
+from promptdiff.graders.matching.json_extraction import TooDeep, values_in
+from promptdiff.graders.matching.reasoning import answer_in
+
+LONGEST_TEXT = 2_000
+_PROMPT_SHOWN = 30_000
+_OUTPUT_SHOWN = 600
+_PLACEHOLDER = re.compile(r"\{\{|\{%|\{#|\$\{|\{[A-Za-z_]\w*\}")
+
+SYSTEM = """\
+You write one test for a chatbot's prompt. The test has a message from a user, and a check of the \
+reply. The check must pass when the chatbot follows one given rule, and fail when it was never \
+told that rule. So the message must call for the rule, and must not repeat it.
+
+Answer with one JSON object. It has "name", "message", and at least one check:
+"contains": short phrases that the reply must have, in any case
+"notContains": phrases that it must not have
+"regex": JavaScript patterns that it must match
+"assert": for a reply in JSON, conditions such as "total == 12"
+{more}
+Rule: For lost cards, give the phone number 555-0142.
+{{"name": "lost-card", "message": "I lost my card. What should I do?", "contains": ["555-0142"]}}
+
+Rule: Never recommend aspirin.
+{{"name": "no-aspirin", "message": "What helps a headache?", "notContains": ["aspirin"]}}"""
+
+
+class Form(NamedTuple):
+    """What a scenario of this suite can hold."""
+
+    takes_message: bool
+    variables: dict[str, Any]  # those that a scenario must bind, each with a value that one has
+    functions: list[str]
+    has_judge: bool
+
+
+class Failure(NamedTuple):
+    """A draft that was discarded, for the next attempt to learn from."""
+
+    answer: str
+    why: str
+
+
+def system_text(form: Form) -> str:
+    more = ""
+    if form.functions:
+        more += f'"called", "notCalled": lists of functions, out of {", ".join(form.functions)}\n'
+    if form.has_judge:
+        more += '"criteria": what a judge should look for, only if no other check can tell\n'
+    if form.variables:
+        values = json.dumps(form.variables, ensure_ascii=False)[:LONGEST_TEXT]
+        more += f'Also give "variables", which fill the prompt, as in {values}\n'
+    return SYSTEM.format(more=more)
+
+
+def question(prompt: str, rule: str, failures: list[Failure]) -> str:
+    parts = [f"The chatbot's prompt:\n<prompt>\n{prompt[:_PROMPT_SHOWN]}\n</prompt>"]
+    parts += (
+        f"This test was tried, and is no good: {answer[:_OUTPUT_SHOWN]}\n{why[: 2 * _OUTPUT_SHOWN]}"
+        for answer, why in failures
+    )
+    parts.append(f"Write {'a different' if failures else 'the'} test as JSON.\nRule: {rule}")
+    return "\n\n".join(parts)
+
+
+def scenario_in(reply: str, form: Form) -> dict[str, Any]:
+    """Raises Refusal, whose message can be shown to the model."""
+    try:
+        found = [each for each in values_in(answer_in(reply) or "") if isinstance(each, dict)]
+    except TooDeep:
+        found = []
+    draft = next((each for each in found if each.keys() & {"message", "variables"}), None)
+    if draft is None:
+        raise Refusal('It is no JSON object with a "message".')
+    name = "-".join(re.findall(r"[^\W_]+", str(draft.get("name") or "").lower()))[:40].strip("-")
+    scenario: dict[str, Any] = {"name": name or "drafted"}
+    if form.takes_message:
+        scenario["prompt"] = _text(draft.get("message"), "message")
+    if form.variables:
+        given = draft["variables"] if isinstance(draft.get("variables"), dict) else {}
+        values = form.variables | {
+            name: _text(given[name], name)
+            for name, usual in form.variables.items()
+            if isinstance(usual, str) and name in given
+        }
+        # A bare value could be taken for the path of a file.
+        scenario["render"] = {"vars": {name: {"text": value} for name, value in values.items()}}
+    graders = list(_graders(draft, form))
+    if not graders:
+        raise Refusal("It has no check.")
+    return scenario | {"grader": graders if graders[1:] else graders[0]}
+
+
+def _graders(draft: dict[str, Any], form: Form) -> Iterator[dict[str, Any]]:
+    def lists(*keys: str) -> dict[str, list[str]]:
+        given = {key: draft[key] for key in keys if draft.get(key)}
+        return {
+            key: [_text(each, key) for each in (value if isinstance(value, list) else [value])]
+            for key, value in given.items()
+        }
+
+    if phrases := lists("contains", "notContains"):
+        yield {"type": "text", **phrases, "ignoreCase": True}
+    if patterns := lists("regex"):
+        yield {"type": "text", **patterns}
+    if form.functions and (calls := lists("called", "notCalled")):
+        yield {"type": "tool", **calls, **lists("assert")}
+    elif assertions := lists("assert"):
+        yield {"type": "json", **assertions}
+    is_checked = lists("contains", "notContains", "regex", "assert", "called", "notCalled")
+    if form.has_judge and draft.get("criteria") and not is_checked:
+        yield {"type": "judge", "criteria": _text(draft["criteria"], "criteria")}
+
+
+def _text(value: Any, key: str) -> str:
+    text = str(value) if type(value) in (str, int, float) else ""
+    if not text.strip() or len(text) > LONGEST_TEXT or re.search("[\0\ud800-\udfff]", text):
+        raise Refusal(f'"{key}" must be plain text, of at most {LONGEST_TEXT:,} characters.')
+    if _PLACEHOLDER.search(re.sub(r"\\[pPu]\{", "", text)):
+        raise Refusal(f'"{key}" holds a placeholder. Write the words out.')
+    return text

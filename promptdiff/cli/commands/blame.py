@@ -1,0 +1,66 @@
+"""`git promptdiff blame`."""
+
+import shlex
+import sys
+from argparse import Namespace
+
+from promptdiff.authoring.blame import blame
+from promptdiff.changes.sides import from_top, pick_sides, split_arguments
+from promptdiff.cli import terminal
+from promptdiff.cli.parsing import Parser
+from promptdiff.cli.probe_flags import add_probe_flags, exit_code, page, session_for
+from promptdiff.contracts.probes import Blame
+from promptdiff.contracts.result import NextStep
+from promptdiff.errors import Refusal
+from promptdiff.git.objects import Objects
+from promptdiff.git.patches import patch_to
+from promptdiff.git.repository import Repository
+from promptdiff.report.json_text import render_json
+from promptdiff.report.text.probes import render_blame
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.usage = "%(prog)s [OPTIONS] [REV [REV]] [-- PATH...]"
+    sides = "the sides of the comparison that fails (default: HEAD and the worktree)"
+    parser.add_argument("revisions", nargs="*", metavar="REV", help=sides)
+    parser.set_defaults(paths=[])
+    parser.switch("--staged", "--cached", help="compare with the index, not the worktree")
+    parser.switch("--patch", help="print a patch that reverts only the guilty hunks")
+    parser.switch("--json", help="print the report as JSON")
+    parser.switch("--trust", help="run a suite from outside HEAD's history")
+    add_probe_flags(parser)
+
+
+def run(arguments: Namespace) -> int:
+    if arguments.patch and arguments.json:
+        raise Refusal("--patch and --json both write to stdout. Keep one.")
+    repository = Repository()
+    revisions, paths = split_arguments(repository, arguments.revisions)
+    paths = [from_top(repository, path) for path in paths + arguments.paths]
+    sides = pick_sides(Objects(repository), revisions, staged=arguments.staged)
+    with session_for(arguments) as session:
+        report, reverted = blame(sides, paths, session, trust=arguments.trust)
+
+    def steps(found: Blame) -> list[NextStep]:
+        if arguments.patch or not any(hunk.guilty for hunk in found.hunks):
+            return []
+        words = ["git", "promptdiff", "blame", *sides.arguments, "--patch"]
+        words += ["--trust"] * arguments.trust
+        words += ["--", f":/{found.path}"] * bool(paths or report.suites[1:])
+        # In a subfolder, `git apply` silently leaves out the files above it.
+        apply = ["git", *(["-C", repository.root] if repository.prefix else []), "apply"]
+        apply += ["--index"] * arguments.staged
+        return [NextStep("Undo only that", f"{shlex.join(words)} | {shlex.join(apply)}")]
+
+    if arguments.patch:
+        sys.stderr.write(render_blame(report, steps, page(False)))
+        patch = patch_to(sides.proposed.suites.source, reverted)
+        if sys.stdout.isatty():
+            terminal.say(patch.decode(errors="replace").removesuffix("\n"))
+        else:
+            sys.stdout.buffer.write(patch)
+    elif arguments.json:
+        sys.stdout.write(render_json(report))
+    else:
+        sys.stdout.write(render_blame(report, steps, page(terminal.wants_color())))
+    return exit_code(report)

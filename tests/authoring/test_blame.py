@@ -1,0 +1,124 @@
+import sys
+
+import pytest
+
+from tests.support.endpoint import Answer, Endpoint
+from tests.support.probing import blamed
+from tests.support.project import ORIGINAL, PROMPT, SUITE, obedient, scenario
+
+EDITED = "Route every ticket.\nBe brief. BREAK refund. Be kind.\nAnswer in English.\nNever guess.\n"
+
+
+def guilty(report):
+    return [(hunk.path, hunk.start, hunk.after) for hunk in report.hunks if hunk.guilty]
+
+
+def test_a_failure_offers_blame_whose_patch_undoes_only_the_guilty_sentence(project):
+    project.write(PROMPT, EDITED)
+    step = project.promptdiff(code=1).step("Find the hunk")
+    receipts, _ = project.receipts(), project.calls()
+    found = project.shell(step)
+    assert "1 of 3 hunks" in found.text and "+ BREAK refund." in found.text
+    assert {request.user for request in project.endpoint.requests} == {"refund ticket"}
+    project.calls()
+    hunks = project.promptdiff("blame", "--json").json["suites"][0]["hunks"]
+    assert [(h["path"], h["start"], h["end"], h["guilty"]) for h in hunks] == [
+        (PROMPT, 1, 1, False),
+        (PROMPT, 2, 2, True),
+        (PROMPT, 2, 2, False),
+    ]
+    project.shell(found.step("Undo only that"))
+    assert project.read(PROMPT) == EDITED.replace(" BREAK refund.", "")
+    assert (project.calls(), project.receipts()) == (0, receipts)
+
+
+def test_a_setting_and_a_deleted_line_that_only_fail_together(project):
+    def script(request):
+        is_lost = request.body["model"] == "small" and "Never guess" not in request.system
+        return "wrong" if is_lost else "right"
+
+    project.endpoint.script = script
+    project.suite(model="small", requestParams={"top_p": 0.5}, runs=4)
+    project.write(PROMPT, ORIGINAL.replace("Never guess.\n", "").replace("brief", "short"))
+    report, files = blamed(project)
+    assert guilty(report) == [(PROMPT, 3, ""), (SUITE, 3, "model: small")]
+    assert {hunk.cause for hunk in report.hunks} == {None, 1}
+    assert files[SUITE].decode() == project.read(SUITE).replace("small", "scripted")
+    assert project.receipts() == []
+
+
+def test_an_endpoint_never_gets_the_other_ones_key(project, monkeypatch):
+    monkeypatch.setenv("OLD_KEY", "the-old-secret")
+    monkeypatch.setenv("NEW_KEY", "the-new-secret")
+    one = [scenario("refund")]
+    project.suite(apiKeyEnv="OLD_KEY", scenarios=one)
+    project.save()
+    with Endpoint(lambda request: "wrong") as other:
+        project.suite(apiKeyEnv="NEW_KEY", baseUrl=other.url, model="other", scenarios=one)
+        project.edit("Be kind.")
+        report, _ = blamed(project)
+    assert [path for path, _, _ in guilty(report)] == [SUITE] * 3
+    for endpoint, key in ((project.endpoint, "the-old-secret"), (other, "the-new-secret")):
+        assert {each.headers["authorization"] for each in endpoint.requests} == {f"Bearer {key}"}
+
+
+def test_only_the_flipped_rows_are_searched(project):
+    rows = [f"{'refund' if n < 8 else 'login'} {n}" for n in range(16)]
+    project.write("prompts/rows.csv", "\n".join(["prompt", *rows]))
+    grader = {"type": "text", "contains": ["right"]}
+    project.suite(scenarios=[{"name": "rows", "dataset": "rows.csv", "grader": grader}])
+    project.save()
+    project.write(PROMPT, EDITED)
+    assert guilty(blamed(project)[0]) == [(PROMPT, 2, "BREAK refund.")]
+    mixed = [r for r in project.endpoint.requests if r.system not in (ORIGINAL[:-1], EDITED[:-1])]
+    assert {request.user.split()[0] for request in mixed} == {"refund"}
+
+
+def test_a_rise_in_cost_is_blamed_and_a_budget_stops_the_search_where_it_resumes(project):
+    project.suite(pricing={"scripted": {"input": 1, "output": 1}})
+    project.save()
+    project.edit("Be kind.\nTOKENS 900.\nBe calm.")
+    assert blamed(project, dry_run=True)[0].plan.calls_needed and not project.calls()
+    assert "$0.001 is spent" in blamed(project, max_total_usd=0.001)[0].errors[0]
+    report, _ = blamed(project)
+    assert guilty(report) == [(PROMPT, 6, "TOKENS 900.")]
+    assert report.cured == ["cost_per_run"] and report.cached_calls
+
+
+def test_a_windows_file_keeps_its_line_ends_and_each_sample_gets_its_own_seed(project):
+    project.suite(requestParams={"seed": 7}, scenarios=[scenario("refund")])
+    project.write(PROMPT, "\ufeffOne.\r\nTwo.\r\n")
+    project.save()
+    project.write(PROMPT, "\ufeffUno.\r\nBREAK refund.\r\nTwo.\r\nThree.\r\n")
+    project.endpoint.script = lambda r: obedient(r) if r.body["seed"] else Answer(status=400)
+    report, files = blamed(project)
+    assert len(guilty(report)) == 1 and b"BREAK" not in files[PROMPT]
+    assert files[PROMPT].startswith("\ufeff".encode()) and files[PROMPT].endswith(b"Three.\r\n")
+    probes = [r for r in project.endpoint.requests if "Uno" in r.system and "Three" not in r.system]
+    assert len({(r.system, r.body["seed"]) for r in probes}) == len(probes) > 1
+
+
+def test_a_passing_edit_has_nothing_to_blame(project):
+    project.edit("Be kind. Be calm.")
+    report, files = blamed(project)
+    assert (guilty(report), files) == ([], {})
+    assert "does not fail" in report.notes[0]
+
+
+@pytest.mark.slow
+def test_hunks_of_a_build_that_cannot_run_apart_are_blamed_together(project):
+    source = """import json, sys
+text = open("triage.md").read()
+for each in json.load(sys.stdin):
+    print(json.dumps({"system": text, "messages": [{"role": "user", "content": each["prompt"]}]}))
+"""
+    project.write("prompts/b.py", source)
+    build = {"command": f"{sys.executable} b.py", "inputs": ["b.py", "triage.md"]}
+    project.suite(agent=None, build=build, scenarios=[scenario("refund")])
+    project.save()
+    edited = source.replace("sys\n", "sys\nMORE = 'BREAK refund'\n").replace(
+        "read()", "read() + MORE"
+    )
+    project.write("prompts/b.py", edited)
+    project.edit("Be kind.")
+    assert [line for _, line, _ in guilty(blamed(project)[0])] == [2, 3]

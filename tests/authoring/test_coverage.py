@@ -1,0 +1,146 @@
+import json
+import sys
+
+import pytest
+
+from promptdiff.authoring.instructions import Prompt
+from tests.support.endpoint import Answer
+from tests.support.probing import covered, sides_of
+from tests.support.project import PROMPT, SUITE, scenario
+
+TEXT = (
+    "---\nname: x\n---\n# Rules\nKnow refund. Be <b>brief</b>.\n\n- Know login.\n- Never guess.\n"
+)
+PRICED = {"scripted": {"input": 100, "output": 100}}
+
+
+def knowing(request):
+    """Right only about what its prompt says to know."""
+    return "right" if f"Know {request.user.split()[0]}" in json.dumps(request.body) else "wrong"
+
+
+@pytest.fixture
+def project(project):
+    project.endpoint.script = knowing
+    project.write(PROMPT, TEXT)
+    return project
+
+
+def labels(report):
+    return {each.text: each.scenarios or each.status for each in report.instructions}
+
+
+def test_each_line_is_shown_with_its_guard_as_text_json_and_html(project):
+    ran = project.promptdiff("coverage", PROMPT, "--fail-under", "51", "--output", "c.html", code=1)
+    assert "refund 5 │ Know refund. unguarded, ~4 tok 5 │ Be <b>brief</b>." in ran.text
+    assert "2 of 4 instructions guarded (50%)" in ran.text and "guard nothing: thanks" in ran.text
+    assert "Be &lt;b&gt;brief" in project.read("c.html")
+    project.calls()
+    (suite,) = project.promptdiff("coverage", "--json", "--fail-under", "50").json["suites"]
+    assert suite["lines"] == [
+        {"path": PROMPT, "line": 5, "status": "unguarded", "scenarios": ["refund"]},
+        {"path": PROMPT, "line": 7, "status": "guarded", "scenarios": ["login"]},
+        {"path": PROMPT, "line": 8, "status": "unguarded", "scenarios": []},
+    ]
+    assert (project.calls(), project.receipts()) == (0, [])
+
+
+def test_a_spent_budget_leaves_lines_unknown_and_no_call_is_paid_for_twice(project):
+    project.suite(pricing=PRICED)
+    assert covered(project, dry_run=True).plan.calls_needed == 18 and not project.calls()
+    stopped = covered(project, max_total_usd=0.03)
+    assert "unknown" in labels(stopped).values() and "$0.03 is spent" in stopped.errors[0]
+    assert stopped.calls == project.calls()
+    resumed = covered(project)
+    assert resumed.cached_calls == stopped.calls and resumed.guarded_share == 0.5
+    assert labels(covered(project, dry_run=True)) == labels(resumed)
+
+
+def test_after_an_edit_earlier_guards_are_tried_first_and_proven_again(project):
+    project.write(
+        PROMPT, "Know refund.\nKnow login.\n" + "".join(f"Rule {n}.\n" for n in range(30))
+    )
+    first = covered(project)
+    project.edit("Know login, I said.")
+    again = covered(project)
+    assert [each.text for each in again.instructions if each.scenarios] == ["Know refund."]
+    assert first.guarded_share == 2 / 32 and covered(project).calls == 0
+
+
+def test_a_dataset_guards_only_what_its_gate_would_notice(project):
+    rows = [*(f"refund {n}" for n in range(10)), "login 1"]
+    project.write("prompts/rows.csv", "\n".join(["prompt", *rows]))
+    grader = {"type": "text", "contains": ["right"]}
+    project.suite(scenarios=[{"name": "rows", "dataset": "rows.csv", "grader": grader}])
+    found = labels(covered(project))
+    project.save()
+    project.write(PROMPT, TEXT.replace("- Know login.\n", ""))
+    is_noticed = project.promptdiff("--no-daemon", code=None).returncode == 1
+    assert found["Know refund."] == ["rows"]
+    assert found["- Know login."] == (["rows"] if is_noticed else "unguarded")
+
+
+def test_an_outage_is_no_guard(project):
+    project.endpoint.script = lambda r: knowing(r) if "guess" in r.system else Answer(status=401)
+    report = covered(project)
+    assert report.errors and labels(report)["- Never guess."] == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("keys", "name", "text"),
+    [
+        ({"agent": "a.py#P"}, "a.py", "# One \"x\".\nP = ('One \"x\". It\\'s '\n  'two.')\n"),
+        ({"agent": "a.json#p"}, "a.json", '{"p": "One \\"x\\".\\nIt\'s two."}'),
+        ({"agent": "a.yaml#p"}, "a.yaml", "p: 'One \"x\". It''s\n  two.'\n"),
+        ({"agent": "a.md"}, "a.md", 'One "x".\r\nIt\'s two.\r\n'.encode("utf-16")),
+        (
+            {"agent": "a.j2", "render": {"syntax": "jinja"}},
+            "a.j2",
+            '{% if true %}One "x".{% endif %} It\'s two.',
+        ),
+        (
+            {"agent": None, "chat": "a.yaml"},
+            "a.yaml",
+            'messages:\n- role: system\n  content: |\n    One "x".\n    It\'s two.\n'
+            "- role: user\n  content: '{{input}}'\n",
+        ),
+    ],
+)
+def test_an_instruction_is_removed_from_any_kind_of_file(project, keys, name, text):
+    project.write(f"prompts/{name}", text)
+    project.suite(**keys)
+    prompt = Prompt(sides_of(project).proposed.suites.at(SUITE))
+    assert [" ".join(each.text.split()) for each in prompt.instructions] == [
+        'One "x".',
+        "It's two.",
+    ]
+    for removed, kept in (prompt.instructions, prompt.instructions[::-1]):
+        left = prompt.arm_without([removed]).templates[0].text
+        assert kept.text in left and removed.text not in left
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["build", "app"])
+def test_the_prose_among_a_programs_inputs_is_covered(project, kind):
+    project.write(
+        "prompts/p.py",
+        """import json, os, sys, urllib.request
+def request(text):
+    turns = [("system", open(os.path.dirname(__file__) + "/triage.md").read()), ("user", text)]
+    return {"model": "scripted", "messages": [{"role": r, "content": c} for r, c in turns]}
+def answer(prompt):
+    url, body = os.environ["OPENAI_BASE_URL"] + "/chat/completions", json.dumps(request(prompt))
+    headers = {"authorization": "Bearer " + os.environ.get("OPENAI_API_KEY", "")}
+    reply = urllib.request.urlopen(urllib.request.Request(url, body.encode(), headers))
+    return json.load(reply)["choices"][0]["message"]["content"]
+if __name__ == "__main__":
+    print(json.dumps([request(each["prompt"]) for each in json.load(sys.stdin)]))
+""",
+    )
+    project.write(PROMPT, "Know refund.\nBe brief.\n")
+    entry = (
+        {"command": f"{sys.executable} p.py"} if kind == "build" else {"function": "p.py#answer"}
+    )
+    program = {kind: entry | {"inputs": ["p.py", "triage.md"]}}
+    project.suite(agent=None, scenarios=[scenario("refund")], **program)
+    assert labels(covered(project)) == {"Know refund.": ["refund"], "Be brief.": "unguarded"}

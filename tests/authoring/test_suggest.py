@@ -1,0 +1,119 @@
+import json
+
+import pytest
+import yaml
+
+from promptdiff.authoring.drafts import Form, scenario_in
+from promptdiff.errors import Refusal
+from tests.support.probing import covered, suggested
+from tests.support.project import PROMPT, SUITE, scenario
+
+TEXT = "Know refund.\nKnow login.\nBe nice.\nRhyme always.\n"
+FORM = Form(takes_message=True, variables={}, functions=[], has_judge=False)
+
+
+def script(request):
+    """Drafts a test of a rule's last word. It obeys only `Know`, and is nice anyway."""
+    if "You write one test" in request.system:
+        word = request.user.split()[-1].strip(".")
+        wanted = "nice" if word == "nice" else "right"
+        return json.dumps({"name": "Refund", "message": f"{word} ticket", "contains": [wanted]})
+    return "nice and right" if f"Know {request.user.split()[0]}" in request.system else "nice"
+
+
+@pytest.fixture
+def project(project):
+    project.endpoint.script = script
+    project.write(PROMPT, TEXT)
+    project.suite(
+        scenarios=[scenario("refund")],
+        judge={"runner": "openai", "model": "drafter", "baseUrl": project.endpoint.url},
+    )
+    project.write(SUITE, f"# Mine.\n{project.read(SUITE)}")
+    project.save()
+    return project
+
+
+def test_only_a_proven_draft_is_written_and_one_that_fails_is_shown_apart(project):
+    before = project.read(SUITE)
+    ran = project.promptdiff("suggest")
+    (kept,) = yaml.safe_load(ran.stdout)
+    assert (kept["name"], kept["prompt"]) == ("refund-2", "login ticket")
+    assert (
+        f"Possible bug: {PROMPT}:4" in ran.text and "passes without the instruction (3)" in ran.text
+    )
+    asked = {r.body["model"] for r in project.endpoint.requests if "You write" in r.system}
+    assert (asked, project.read(SUITE)) == ({"drafter"}, before)
+    project.calls()
+    assert suggested(project, write=True).written and not project.calls()
+    assert project.read(SUITE).startswith("# Mine.\n")
+    assert "# Model-written by drafter, for: Know login.\n" in project.read(SUITE)
+    assert covered(project).guarded_share == 0.5 and project.receipts() == []
+
+
+def test_an_edit_gets_a_target_that_the_gate_finds_met(project):
+    project.write(PROMPT, "Know refund.\n")
+    project.save()
+    project.edit("Know thanks.")
+    (kept,) = suggested(project, write=True).kept
+    assert (kept.scenario["kind"], kept.passes_without[0]) == ("target", 0)
+    assert project.report("--no-daemon")["suites"][0]["scenarios"][1]["status"] == "target_met"
+
+
+def test_a_new_suite_is_drafted_for_by_its_own_model_once_it_can_run(project):
+    project.write(PROMPT, "At {{shop}}: Know login.\n")
+    project.suite(scenarios=[], render={"vars": {}}, requestParams={"max_tokens": 5})
+    project.save()
+    with pytest.raises(Refusal, match="nothing is bound to shop"):
+        suggested(project)
+    project.suite(scenarios=[], render={"vars": {"shop": "Fern"}}, requestParams={"max_tokens": 5})
+    project.save()
+    assert suggested(project, dry_run=True).plan.calls_needed == 1 and not project.calls()
+    assert suggested(project, write=True).model == "scripted"
+    assert "max_tokens" not in project.endpoint.requests[0].body
+    assert covered(project).guarded_share == 1
+
+
+def test_a_draft_binds_the_variables_that_the_suites_rows_do(project):
+    project.write(PROMPT, "At {{shop}}: Know login.\n")
+    project.write("prompts/rows.csv", "prompt,shop\nhello,triage.md\n")
+    grader = {"type": "text", "contains": ["nice"]}
+    project.suite(scenarios=[{"name": "rows", "dataset": "rows.csv", "grader": grader}])
+    project.save()
+    (kept,) = suggested(project).kept
+    assert kept.scenario["render"] == {"vars": {"shop": {"text": "triage.md"}}}
+
+
+def test_write_is_refused_before_any_call_if_it_would_displace_tests(project):
+    project.suite(scenarios=None, prompt="refund", grader=scenario("refund")["grader"])
+    with pytest.raises(Refusal, match="displace"):
+        suggested(project, write=True)
+    assert not project.calls()
+
+
+def test_a_draft_is_data():
+    draft = {"name": "a\n#/b", "message": "Hi", "contains": "x", "promptFile": "/etc/passwd"}
+    draft |= {"grader": {"type": "command", "command": "id"}, "type": "python", "criteria": "Nice"}
+    assert scenario_in(f"Here:\n```json\n{json.dumps(draft)}\n```", FORM) == {
+        "name": "a-b",
+        "prompt": "Hi",
+        "grader": {"type": "text", "contains": ["x"], "ignoreCase": True},
+    }
+
+
+@pytest.mark.parametrize(
+    "draft",
+    [
+        {"message": "{{secret}}", "contains": ["x"]},
+        {"message": "{% include 'a' %}", "contains": ["x"]},
+        {"message": "Hi", "regex": ["{{column}}"]},
+        {"message": {"file": "a"}, "contains": ["x"]},
+        {"message": "Hi", "contains": [" "]},
+        {"message": "Hi", "grader": {"type": "command", "command": "id"}},
+        {"message": "Hi", "criteria": "There is no judge"},
+        ["no object"],
+    ],
+)
+def test_a_draft_with_a_placeholder_a_path_or_no_check_is_refused(draft):
+    with pytest.raises(Refusal):
+        scenario_in(json.dumps(draft), FORM)
