@@ -24,6 +24,7 @@ class Sides(NamedTuple):
     arguments: tuple[str, ...]  # the command-line words that select these sides
     remarks: tuple[str, ...] = ()
     only_suites: list[str] | None = None  # the paths of those to check, if not all
+    by_hash: bool = False  # `arguments` are not the user's, so commands look for names
 
 
 def side_at(objects: Objects, commit: str | None, label: str = "") -> Side:
@@ -35,7 +36,8 @@ def side_at(objects: Objects, commit: str | None, label: str = "") -> Side:
 
 def between(baseline: Side, proposed: Side) -> Sides:
     names = [side.revision or "" for side in (baseline, proposed)]
-    return Sides(baseline, proposed, tuple(n if n == EMPTY_TREE else n[:12] for n in names))
+    hashes = tuple(name if name == EMPTY_TREE else name[:12] for name in names)
+    return Sides(baseline, proposed, hashes, by_hash=True)
 
 
 def named_side(objects: Objects, name: str) -> Side:

@@ -97,11 +97,7 @@ class Repository:
 
     @cached_property
     def _config(self) -> dict[str, list[str]]:
-        config: dict[str, list[str]] = {}
-        for entry in split_paths(self.run("config", "--list", "-z")):
-            key, has_value, value = entry.partition("\n")
-            config.setdefault(key, []).append(value if has_value else "true")
-        return config
+        return config_entries(self.run("config", "--list", "-z"))
 
     @cached_property
     def identity(self) -> str | None:
@@ -112,6 +108,15 @@ class Repository:
     def require_worktree(self) -> None:
         if not self.has_worktree:
             raise Refusal("There is no worktree here. Run this in a checkout, or name two commits.")
+
+
+def config_entries(listing: bytes, bare: str = "true") -> dict[str, list[str]]:
+    """Each key's values, from `git config --list -z`. A key with no `=` has the value `bare`."""
+    entries: dict[str, list[str]] = {}
+    for entry in split_paths(listing):
+        key, has_value, value = entry.partition("\n")
+        entries.setdefault(key, []).append(value if has_value else bare)
+    return entries
 
 
 def split_paths(listing: bytes) -> list[str]:

@@ -9,7 +9,8 @@ import subprocess
 
 _HEADER = b"promptdiff watch list 1"
 _FILE = "promptdiff-watch-list"
-_ALWAYS = (b".gitattributes", *(b".promptdiff." + end for end in b"yaml yml json toml".split()))
+_SUITES = (b".promptdiff." + end for end in b"yaml yml json toml".split())
+_ALWAYS = (b".gitattributes", b".promptdiffconfig", *_SUITES)
 
 
 def write_watch_list(git_dir: str, tree: str, paths: set[str], *, attribute: bool) -> None:

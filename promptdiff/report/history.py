@@ -67,7 +67,7 @@ def _text(page: Page, entries: list[HistoryEntry]) -> Block:
         if entry is None:
             lines.append(page.paint("  ".join(["", *cells, "subject"]), "dim"))
             continue
-        cells[2] = page.paint(cells[2], STYLES[wording.VERDICT_TONES[entry.verdict]])
+        cells[2] = page.paint(cells[2], STYLES[wording.VERDICT_TONES[history_rows.outcome(entry)]])
         subject = one_line(entry.subject)
         if columns.columns(subject) > room:
             subject = next(columns.fold(subject, room - 1)) + "…"

@@ -1,9 +1,8 @@
 """What the commit hook decides."""
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from promptdiff.changes.marked_files import unclaimed, uses_attribute
@@ -11,7 +10,7 @@ from promptdiff.changes.matching import Change, SuiteChanges, matched
 from promptdiff.changes.sides import Side, Sides, named_side, side_at
 from promptdiff.changes.tracked_suites import Suites
 from promptdiff.contracts.result import Report, Result
-from promptdiff.errors import PromptdiffError, Refusal
+from promptdiff.errors import PromptdiffError
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import Repository
 from promptdiff.git.snapshots import staged_source
@@ -19,19 +18,24 @@ from promptdiff.git.watch_list import write_watch_list
 from promptdiff.receipts.endpoints import is_from_here
 from promptdiff.receipts.ledger import Ledger
 from promptdiff.receipts.receipt import Receipt
+from promptdiff.workflow.fetching import fetch_receipts
 from promptdiff.workflow.jobs import unevaluated
-from promptdiff.workflow.production import Remote, usual_remote
+from promptdiff.workflow.production import Remote, tracked_remote
 from promptdiff.workflow.reports import report_on
+from promptdiff.workflow.rollbacks import as_rollback
+from promptdiff.workflow.settings import check_mode, check_proposed_settings, own_settings
 from promptdiff.workflow.verdicts import Evaluator, RunOptions, Verdicts
 
-_MODES = ("block", "warn", "off")
+
+def own_commit_mode(repository: Repository) -> str:
+    mode = own_settings(repository).on_commit
+    check_mode(mode, "git config promptdiff.onCommit")
+    return mode
 
 
 def commit_mode(repository: Repository) -> str:
-    mode = repository.setting("promptdiff.oncommit") or "block"
-    if mode not in _MODES:
-        raise Refusal(f'git config promptdiff.onCommit is "{mode}". Use {", ".join(_MODES)}.')
-    return mode
+    """Reading the team's takes several git commands, so it is asked for only when it matters."""
+    return own_commit_mode(repository) or tracked_remote(repository).settings.on_commit or "block"
 
 
 class CommitCheck:
@@ -47,11 +51,19 @@ class CommitCheck:
             named_side(objects, "HEAD"),
             Side("staged", None if lasts else source.tree, self._staged),
             ("--staged",) if lasts else ("HEAD", source.tree[:12]),
+            by_hash=not lasts,
         )
+        self._suite_changes = SuiteChanges(self._sides.baseline.suites, self._staged)
+        check_proposed_settings(self._sides.baseline.suites.source, source)
+        refresh_watch_list(objects, self._staged)
+
+    @property
+    def has_its_receipts(self) -> bool:
+        changes = self._suite_changes.changes
+        return all(self._ledger.standing(change.comparison).ships for change in changes)
 
     def report(self, evaluate: Evaluator) -> Report:
-        suite_changes = SuiteChanges(self._sides.baseline.suites, self._staged)
-        refresh_watch_list(self._objects, self._staged)
+        suite_changes = self._suite_changes
         excused = {change: self._excuse(change) for change in suite_changes.changes}
         due = [change for change, excuse in excused.items() if excuse is None]
         options = RunOptions(trust=True, receipts_suffice=True)
@@ -70,6 +82,17 @@ class CommitCheck:
             if side in self._production and (receipt := self._shipping_receipt(other)):
                 result = receipt.as_result()
                 result.notes.append("This receipt is against production, so it may ship.")
+                return result
+        return self._as_rollback(change)
+
+    def _as_rollback(self, change: Change) -> Result | None:
+        """With no remote, HEAD is all the production that there is."""
+        head = self._sides.baseline
+        fetch = partial(fetch_receipts, self._repository, self._ledger, self._remote)
+        at_head = not self._remote.name or head.revision in self._production_commits
+        for side in (*self._production, *[head] * at_head):
+            other = matched(side.suites, self._staged, change.suite)
+            if result := as_rollback(self._ledger, other, side.revision, fetch):
                 return result
         return None
 
@@ -95,15 +118,21 @@ class CommitCheck:
     @cached_property
     def _production(self) -> list[Side]:
         head = self._sides.baseline.revision
-        commits = dict.fromkeys(self._production_commits())
-        return [side_at(self._objects, c, "production") for c in commits if c and c != head]
+        commits = (commit for commit in self._production_commits if commit != head)
+        return [side_at(self._objects, commit, "production") for commit in commits]
 
-    def _production_commits(self) -> Iterator[str | None]:
+    @cached_property
+    def _production_commits(self) -> list[str]:
+        """Its tip, and where HEAD leaves it."""
         with suppress(PromptdiffError):
-            remote = Remote(self._repository, usual_remote(self._repository), asking="never")
-            if tip := remote.production_tip:
-                yield tip
-                yield self._repository.answer("merge-base", "HEAD", tip)
+            if tip := self._remote.production_tip:
+                parting = self._repository.answer("merge-base", "HEAD", tip)
+                return list(dict.fromkeys([tip, parting or tip]))
+        return []
+
+    @cached_property
+    def _remote(self) -> Remote:
+        return tracked_remote(self._repository)
 
 
 def refresh_watch_list(objects: Objects, suites: Suites) -> None:

@@ -40,6 +40,8 @@ def folded(results: dict[Change, Result]) -> list[Result]:
         main = own.get(change.suite)
         if not change.on_earlier_tests:
             shown.append(result)
+        elif main and result.rollback:
+            continue
         elif (
             main
             and result.verdict not in ("fail", "incomplete")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
-from itertools import islice
+from itertools import islice, tee
 
 from promptdiff.changes.matching import Change, SuiteChanges, selects
 from promptdiff.changes.sides import from_top, named_side, side_at
@@ -14,6 +14,7 @@ from promptdiff.contracts.result import HistoryEntry, ScenarioHistory
 from promptdiff.errors import Refusal
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import split_paths
+from promptdiff.receipts.held_arms import LOOKBACK
 from promptdiff.receipts.history import (
     Step,
     Timeline,
@@ -27,6 +28,7 @@ from promptdiff.receipts.receipt import Receipt
 from promptdiff.receipts.scenario_history import scenario_histories
 from promptdiff.workflow.fetching import fetch_receipts
 from promptdiff.workflow.production import Remote, usual_remote
+from promptdiff.workflow.rollbacks import as_rollback
 
 
 class Log:
@@ -48,24 +50,38 @@ class Log:
     def entries(self) -> Iterator[HistoryEntry]:
         """Suite by suite, newest first."""
         for suite in self._suites:
-            for step, receipt in self._evaluated(suite):
-                yield entry_of(step, self._label(suite), receipt)
+            steps = self._steps(suite)
+            for step, receipt in self._evaluated(steps):
+                entry = entry_of(step, self._label(suite), receipt)
+                if step.edited and entry.verdict in ("none", "fail"):
+                    entry.rollback = self._restored_by(step, steps)
+                yield entry
         yield from self._removed()
 
     def scenarios(self) -> Iterator[ScenarioHistory]:
         for suite in self._suites:
             if fault := suite.fault(bench=True):
                 raise fault
-            evaluated = self._evaluated(suite)
+            evaluated = self._evaluated(self._steps(suite))
             yield from scenario_histories(self._ledger, suite, self._label(suite), evaluated)
 
     @cached_property
     def _timeline(self) -> Timeline:
         return Timeline(self._objects, self._suites)
 
-    def _evaluated(self, suite: TrackedSuite) -> Iterator[tuple[Step, Receipt | None]]:
-        """The commits that changed the prompt, or weakened its tests."""
+    def _steps(self, suite: TrackedSuite) -> Iterator[Step]:
+        """The commits that changed the prompt, or weakened its tests. `tee` can look ahead."""
         steps = (step for step in self._timeline.steps_of(suite) if step.edited or step.weakened)
+        return tee(steps, 1)[0]
+
+    def _restored_by(self, step: Step, older: Iterator[Step]) -> str | None:
+        change, lately = step.changes[0], islice(tee(older)[1], LOOKBACK)
+        if not any(each.changes[0].baseline_digest == change.suite.arm_digest for each in lately):
+            return None
+        result = as_rollback(self._ledger, change, next(iter(step.parents), None))
+        return result and result.rollback
+
+    def _evaluated(self, steps: Iterator[Step]) -> Iterator[tuple[Step, Receipt | None]]:
         for step in islice(steps, self._most):
             find = partial(gravest_receipt, self._ledger, step.changes[0])
             yield step, self._here_or_on_remote(find) if step.edited else None

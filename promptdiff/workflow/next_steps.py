@@ -1,11 +1,14 @@
 """The commands that a report ends with. Each works as it is printed."""
 
 import shlex
+from functools import cached_property
 
 from promptdiff.changes.matching import Change
 from promptdiff.changes.sides import Sides
 from promptdiff.changes.trust import distrust
 from promptdiff.contracts.result import NextStep, Result
+from promptdiff.workflow.keyless import way_to_ci
+from promptdiff.workflow.revision_names import named_arguments
 
 _REASON = '--reason "…"'
 
@@ -24,6 +27,8 @@ class NextSteps:
 
     def after(self, result: Result, given: tuple[str, ...] = ()) -> list[NextStep]:
         """`given` are the flags of the run that is to be tried again."""
+        if result.lacks_key:
+            return [*self.without_key(), self.waiver()]
         if result.verdict == "incomplete":
             again = NextStep("Try again", self._command(*map(shlex.quote, given)))
             other = self._bypass(result) if result.to_excuse else self.waiver()
@@ -39,14 +44,22 @@ class NextSteps:
     def without_receipt(self) -> list[NextStep]:
         return [NextStep("Evaluate it", self._command()), self.waiver()]
 
+    def without_key(self) -> list[NextStep]:
+        command = way_to_ci(self._change.suite.source.objects.repository)
+        return [NextStep("Leave it to CI", command)] if command else []
+
     def retest(self) -> NextStep:
         return NextStep("Measure it afresh", self._command("--retest", _REASON))
 
     def waiver(self) -> NextStep:
         return NextStep("Ship it untested", self._command("--waive", _REASON))
 
+    @cached_property
+    def _arguments(self) -> tuple[str, ...]:
+        return named_arguments(self._sides, self._change.suite)
+
     def _command(self, *flags: str) -> str:
-        words = ["git promptdiff", *map(shlex.quote, self._sides.arguments)]
+        words = ["git promptdiff", *map(shlex.quote, self._arguments)]
         if "--waive" not in flags and distrust(self._sides, self._change):
             words.append("--trust")
         words += flags

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from promptdiff.errors import Refusal, Unfinished
 from promptdiff.git.notes_sync import FETCH
 from promptdiff.git.repository import Repository, complaint
+from promptdiff.workflow.settings import FILE, Settings, own_settings, team_settings
 
 BRANCHES = "refs/heads/"
 _USUAL_NAMES = ("refs/heads/main", "refs/heads/master")
@@ -26,6 +27,12 @@ class Listing(NamedTuple):
     head: str | None
     tips: Mapping[str, str]
 
+    @property
+    def default_branch(self) -> str | None:
+        branches = [ref for ref in self.tips if ref.startswith(BRANCHES)]
+        candidates = (self.head, *_USUAL_NAMES, *(branches if len(branches) == 1 else ()))
+        return next((ref for ref in candidates if ref in self.tips), self.head)
+
 
 class Remote:
     """The refs of the repository that is pushed to. With no name, there are none."""
@@ -35,29 +42,77 @@ class Remote:
     ) -> None:
         self.name = name
         self.news: set[str] = set()  # tips that this clone had not seen before
+        self.problems: list[str] = []  # with the team's settings
         self._repository = repository
         self._asking = asking
+        self._own = own_settings(repository)
 
     @cached_property
     def production_ref(self) -> str | None:
-        if chosen := self._chosen:
-            return chosen
-        head, tips = self.listing
-        branches = [ref for ref in tips if ref.startswith(BRANCHES)]
-        candidates = (head, *_USUAL_NAMES, *(branches if len(branches) == 1 else ()))
-        return next((ref for ref in candidates if ref in tips), head)
+        return self._chosen or self._team_choice or self.listing.default_branch
 
     @property
     def production_tip(self) -> str | None:
-        return self.listing.tips.get(self.production_ref or "")
+        ref = self.production_ref or ""  # first, since it may renew the listing
+        return self.listing.tips.get(ref)
+
+    @property
+    def production_name(self) -> str | None:
+        """What this clone calls it."""
+        branch = self.production_tip and (self.production_ref or "").removeprefix(BRANCHES)
+        return f"{self.name}/{branch}" if branch and self.name else branch
+
+    @cached_property
+    def settings(self) -> Settings:
+        """The team's are production's own, so that a push cannot loosen its own check."""
+        own = self._own
+        elsewhere = self.production_ref != self.listing.default_branch
+        team = self._team_settings(self.production_ref) if elsewhere else None
+        team = team or self._on_default_branch or Settings()
+        # A misspelt pattern in the file would otherwise switch the gate off for everybody.
+        protect = (*team.protect, self.production_ref or "") if team.protect else ()
+        return Settings(own.protect or protect, "", own.on_commit or team.on_commit)
+
+    @cached_property
+    def _team_choice(self) -> str | None:
+        team = self._on_default_branch
+        if not team or not team.production:
+            return None
+        ref = self._branch(team.production)
+        if ref not in self.listing.tips:
+            self.listing = self._listing(ref)
+        if ref in self.listing.tips:
+            return ref
+        self.problems.append(
+            f"{FILE} is ignored: its production, {team.production}, is no branch of the remote."
+        )
+        self._on_default_branch = None
+        return None
+
+    @cached_property
+    def _on_default_branch(self) -> Settings | None:
+        return self._team_settings(self.listing.default_branch)
+
+    def _team_settings(self, ref: str | None) -> Settings | None:
+        """A faulty file counts for nothing, so that it cannot block its own repair."""
+        tip = self.listing.tips.get(ref or "")
+        revision = self.fetched(tip, ref or "") if tip else None if self.name else "HEAD"
+        try:
+            return team_settings(self._repository, revision) if revision else None
+        except Refusal as fault:
+            self.problems.append(f"{fault} Production's copy is ignored until it is mended.")
+            return Settings()
 
     @cached_property
     def listing(self) -> Listing:
+        return self._listing(self._chosen)
+
+    def _listing(self, production: str | None) -> Listing:
         """Tracking refs need no network, but miss a default branch that was renamed."""
         if self.name is None:
-            return self._local(BRANCHES) if self._chosen else Listing(None, {})
+            return self._local(BRANCHES) if production else Listing(None, {})
         tracked = self._local(f"refs/remotes/{self.name}/")
-        knows = (self._chosen or tracked.head) in tracked.tips
+        knows = (production or tracked.head) in tracked.tips
         enough = self._asking == "never" or (knows and self._asking == "if needed")
         return tracked if enough else self._ask()
 
@@ -79,15 +134,16 @@ class Remote:
         return Listing(head, tips)
 
     def protects(self, ref: str) -> bool:
-        settings = self._repository.settings("promptdiff.protect")
-        patterns = [word for setting in settings for word in setting.replace(",", " ").split()]
+        if ref.startswith("refs/notes/"):
+            return False
+        patterns = self.settings.protect
         names = (ref, ref.removeprefix(BRANCHES), ref.removeprefix("refs/tags/"))
         chosen = any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
-        return not ref.startswith("refs/notes/") and (chosen or not patterns)
+        return chosen or not patterns
 
     def is_release(self, ref: str) -> bool:
-        """A tag, or a branch that `promptdiff.protect` singles out: it ships what it points at."""
-        singled_out = bool(self._repository.settings("promptdiff.protect"))
+        """A tag, or a branch that `protect` singles out: it ships what it points at."""
+        singled_out = bool(self.settings.protect)
         return ref != self.production_ref and (singled_out or ref.startswith("refs/tags/"))
 
     def already_has(self, update: Update, commit: str) -> bool:
@@ -129,9 +185,9 @@ class Remote:
 
     @property
     def _chosen(self) -> str | None:
-        name = self._repository.setting("promptdiff.production")
-        if not name:
-            return None
+        return self._branch(self._own.production) if self._own.production else None
+
+    def _branch(self, name: str) -> str:
         return BRANCHES + name.removeprefix(BRANCHES).removeprefix(f"{self.name}/")
 
     def _local(self, prefix: str) -> Listing:
@@ -152,18 +208,27 @@ class Server(Remote):
     def __init__(self, repository: Repository) -> None:
         super().__init__(repository, None)
 
-    @cached_property
-    def listing(self) -> Listing:
+    def _listing(self, production: str | None) -> Listing:
         fields = "--format=%(refname) %(objectname)"
         lines = self._repository.text("for-each-ref", fields, BRANCHES, "refs/tags/").splitlines()
         tips = {ref: tip for ref, _, tip in (line.partition(" ") for line in lines)}
         return Listing(self._repository.answer("symbolic-ref", "-q", "HEAD"), tips)
 
 
+def tracked_remote(repository: Repository) -> Remote:
+    """As this clone last saw it, with no use of the network."""
+    return Remote(repository, usual_remote(repository), asking="never")
+
+
+def current_branch(repository: Repository) -> str:
+    """Its full name, or nothing if HEAD is detached."""
+    return repository.answer("symbolic-ref", "-q", "HEAD") or ""
+
+
 def usual_remote(repository: Repository) -> str | None:
     """Where a plain `git push` would go."""
     names = repository.text("remote").split()
-    branch = (repository.answer("symbolic-ref", "-q", "HEAD") or "").removeprefix(BRANCHES)
+    branch = current_branch(repository).removeprefix(BRANCHES)
     keys = (f"branch.{branch}.pushremote", "remote.pushdefault", f"branch.{branch}.remote")
     candidates = (*map(repository.setting, keys), "origin", *names)
     return next((name for name in candidates if name in names), None)

@@ -1,13 +1,14 @@
 """The shipping rule: an arm that differs from production's needs a receipt against exactly that."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from promptdiff.changes.marked_files import unclaimed
 from promptdiff.changes.matching import Change, SuiteChanges, matched
 from promptdiff.changes.sides import Side, Sides, between, named_side, side_at, unknown_revision
 from promptdiff.changes.trust import distrust
 from promptdiff.contracts.result import Report, Result
-from promptdiff.errors import Refusal
+from promptdiff.errors import PromptdiffError, Refusal
 from promptdiff.git.notes import NOTES_REF
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import Repository
@@ -17,9 +18,11 @@ from promptdiff.receipts.prompt_files import prompt_changes
 from promptdiff.workflow.fetching import fetch_receipts
 from promptdiff.workflow.jobs import unevaluated
 from promptdiff.workflow.next_steps import NextSteps
-from promptdiff.workflow.production import Remote, Server, Update, usual_remote
+from promptdiff.workflow.production import BRANCHES, Remote, Server, Update, usual_remote
 from promptdiff.workflow.releases import unproven_sides
 from promptdiff.workflow.reports import report_on
+from promptdiff.workflow.rollbacks import as_rollback
+from promptdiff.workflow.settings import check_proposed_settings
 from promptdiff.workflow.verdicts import Evaluator, RunOptions, Verdicts
 
 
@@ -58,13 +61,13 @@ def verified_sides(objects: Objects, remote: Remote, revision: str, base: str | 
         raise unknown_revision(repository, revision)
     proposed = named_side(objects, revision)
     if base is not None:
-        return between(named_side(objects, base), proposed)
+        return Sides(named_side(objects, base), proposed, (base, revision))
     ref = repository.answer("rev-parse", "--symbolic-full-name", revision) or ""
     baseline = remote.baseline(Update(ref, remote.production_tip, commit), commit)
     if baseline and baseline != commit and repository.is_ancestor(commit, baseline):
         remark = (
             f"{revision} is behind production, so a plain push ships nothing. "
-            f"To check it as a rollback, add --base {baseline[:12]}."
+            f"To check it as a rollback, add --base {remote.production_name}."
         )
         return between(proposed, proposed)._replace(remarks=(remark,))
     return between(_production(objects, baseline), proposed)
@@ -106,8 +109,28 @@ def check_received(objects: Objects, updates: list[Update]) -> Iterator[Report]:
     """On the server. Receipts that arrive in the same push count."""
     ledger = Ledger(objects)
     ledger.notes.incoming = next((each.new for each in updates if each.ref == NOTES_REF), None)
-    check = ShippingCheck(ledger, None, None)
-    return map(check.report, pushed_sides(objects, ledger, Server(objects.repository), updates))
+    server = Server(objects.repository)
+    check = ShippingCheck(ledger, server, None)
+    return map(check.report, pushed_sides(objects, ledger, server, updates))
+
+
+def left_to_ci(objects: Objects, ledger: Ledger, remote: Remote, update: Update) -> list[str]:
+    """The suites whose prompts lack a receipt, on a branch that the push does not check."""
+    commit = update.new and objects.repository.resolve(update.new)
+    if not commit or not update.ref.startswith(BRANCHES) or remote.protects(update.ref):
+        return []
+    with suppress(PromptdiffError):
+        base = remote.baseline(update, commit)
+        changes = SuiteChanges(side_at(objects, base).suites, side_at(objects, commit).suites)
+        names = (
+            change.suite.file.name
+            for change in changes.changes
+            if change.arm_changed
+            and not ledger.standing(change.comparison).live
+            and not as_rollback(ledger, change, base)
+        )
+        return list(dict.fromkeys(names))
+    return []
 
 
 def publishes_receipts(repository: Repository, updates: list[Update]) -> bool:
@@ -161,23 +184,20 @@ class ShippingCheck:
         suite_changes = SuiteChanges(
             sides.baseline.suites, sides.proposed.suites, sides.only_suites
         )
+        check_proposed_settings(sides.baseline.suites.source, sides.proposed.suites.source)
         edited = [change for change in suite_changes.changes if change.arm_changed]
         # A push always fetches receipts, since a teammate's failure outweighs our pass.
         if any(self._evaluate or not self._ledger.standing(c.comparison).ships for c in edited):
             self._look_at_remote(sides)
-        results: dict[Change, Result] = {}
+        # Git runs the hook also for a push that it is about to reject with "fetch first".
+        unaware = self._evaluate and self._remote and sides.baseline.revision in self._remote.news
+        meant = [change for change in edited if not (unaware and _is_stale(sides, change))]
+        results = {c: rollback for c in meant if (rollback := self._rollback(sides, c))}
         if self._evaluate:
-            # Git runs the hook also for a push that it is about to reject with "fetch first".
-            unaware = self._remote is not None and sides.baseline.revision in self._remote.news
-            due = [
-                change
-                for change in edited
-                if is_due(self._ledger, sides, change)
-                and not (unaware and _is_stale(sides, change))
-            ]
+            due = [c for c in meant if c not in results and is_due(self._ledger, sides, c)]
             options = RunOptions(trust=True, receipts_suffice=True)
             verdicts = Verdicts(sides, self._ledger, options, suites=suite_changes.touched)
-            results = verdicts.of(due, self._evaluate)
+            results |= verdicts.of(due, self._evaluate)
         listed = [
             change for change in suite_changes.changes if change.arm_changed or change.bench_changes
         ]
@@ -186,8 +206,16 @@ class ShippingCheck:
             change: results.get(change) or self._read(sides, change, several) for change in listed
         }
         report = report_on(sides, suite_changes, found, unclaimed(sides.proposed.suites))
-        report.notes += self._notes
+        report.notes += self._notes + (self._remote.problems if self._remote else [])
         return report
+
+    def _rollback(self, sides: Sides, change: Change) -> Result | None:
+        if self._ledger.standing(change.comparison).ships:
+            return None
+        result = as_rollback(self._ledger, change, sides.baseline.revision)
+        if result and _is_stale(sides, change):
+            result.notes.append("Only a force push ships it. To catch up instead, run `git pull`.")
+        return result
 
     def _read(self, sides: Sides, change: Change, several: bool) -> Result:
         if not change.arm_changed:

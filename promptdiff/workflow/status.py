@@ -1,5 +1,7 @@
 """What `status` reports: each suite's receipt, and what a push would say."""
 
+from contextlib import suppress
+
 from msgspec import Struct
 
 from promptdiff.changes.matching import SuiteChanges, matched
@@ -9,8 +11,10 @@ from promptdiff.errors import PromptdiffError
 from promptdiff.git.objects import Objects
 from promptdiff.receipts.ledger import Ledger
 from promptdiff.suite.format.loading import name_from_path
-from promptdiff.workflow.production import Remote, usual_remote
+from promptdiff.workflow.production import current_branch, tracked_remote
 from promptdiff.workflow.push import ShippingCheck, is_due, verified_sides
+
+_NEXT_STEP = "For the next step: git promptdiff verify"
 
 
 class SuiteStatus(Struct, kw_only=True):
@@ -52,10 +56,32 @@ def _suite_status(sides: Sides, ledger: Ledger, suite: TrackedSuite) -> SuiteSta
     )
 
 
+def needed_by_a_push(objects: Objects, ledger: Ledger) -> list[str]:
+    """What HEAD's commits still lack, each with its command. A rebase runs no commit hook."""
+    remote = tracked_remote(objects.repository)
+    if not (remote.name and remote.production_tip):
+        return []
+    notes = []
+    with suppress(PromptdiffError):
+        sides = verified_sides(objects, remote, "HEAD", None)
+        for result in ShippingCheck(ledger, None, None).report(sides).suites:
+            if result.verdict == "fail":
+                step, against = result.next_steps[0], remote.production_name
+                state = "failed" if result.receipt else "has no receipt"
+                notes.append(
+                    f"To ship, {result.name} must pass against {against}, and it {state}. "
+                    f"{step.label}:\n  {step.command}"
+                )
+    return list(dict.fromkeys(notes))
+
+
 def _push_status(objects: Objects, ledger: Ledger) -> PushStatus:
     """Uses the tracking refs, so that it needs no network."""
-    remote = Remote(objects.repository, usual_remote(objects.repository), asking="never")
+    remote = tracked_remote(objects.repository)
     sides = verified_sides(objects, remote, "HEAD", None)
+    if (branch := current_branch(objects.repository)) and not remote.protects(branch):
+        unchecked = "This branch is not protected, so it is left to CI."
+        return PushStatus("pass", [unchecked, *needed_by_a_push(objects, ledger)])
     report = ShippingCheck(ledger, None, None).report(sides)
     changes = SuiteChanges(sides.baseline.suites, sides.proposed.suites).changes
     due_paths = {c.suite.path for c in changes if c.arm_changed and is_due(ledger, sides, c)}
@@ -70,9 +96,9 @@ def _push_status(objects: Objects, ledger: Ledger) -> PushStatus:
                 )
                 refused.append(f"{result.name}: {why}")
     if refused:
-        return PushStatus("fail", [*refused, "For the next step: git promptdiff verify"])
+        return PushStatus("fail", [*refused, *remote.problems, _NEXT_STEP])
     return (
         PushStatus("evaluate", list(dict.fromkeys(due)))
         if due
-        else PushStatus("pass", report.notes)
+        else PushStatus("pass", report.notes + remote.problems)
     )

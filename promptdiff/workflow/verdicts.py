@@ -11,7 +11,7 @@ from promptdiff.changes.sides import Sides
 from promptdiff.changes.trust import distrust
 from promptdiff.contracts.job import Job
 from promptdiff.contracts.result import Override, Result
-from promptdiff.errors import Refusal
+from promptdiff.errors import MissingKey, Refusal
 from promptdiff.receipts.endpoints import is_from_here
 from promptdiff.receipts.ledger import Finding, Ledger, Standing
 from promptdiff.receipts.outputs import keep_outputs, with_outputs
@@ -29,6 +29,7 @@ from promptdiff.suite.bench.names import (
 from promptdiff.workflow.earlier_tests import settled, unrunnable
 from promptdiff.workflow.jobs import job_for, unevaluated, validated
 from promptdiff.workflow.next_steps import NextSteps
+from promptdiff.workflow.rollbacks import is_against_production
 
 Evaluator = Callable[[list[Job]], list[Result]]
 
@@ -148,8 +149,11 @@ class Verdicts:
             meant = [each for each in changes if each.suite.path == refusal.suite]
             if not meant and len(changes) != 1:
                 raise
-            waiver = self._steps((meant or changes)[0]).waiver().command
-            raise Refusal(f"{refusal}\nOr ship it untested, on the record:\n  {waiver}") from None
+            steps, lines = self._steps((meant or changes)[0]), [str(refusal)]
+            for step in steps.without_key() if isinstance(refusal, MissingKey) else ():
+                lines += ["Or leave it to CI:", f"  {step.command}"]
+            lines += ["Or ship it untested, on the record:", f"  {steps.waiver().command}"]
+            raise type(refusal)("\n".join(lines)) from None
 
     def _bypass(self, change: Change) -> Override | None:
         """The names under --bypass that this suite has, or else the bypass in its receipt."""
@@ -176,7 +180,8 @@ class Verdicts:
             ]
             if overrides or not (same or (standing.failed and result.verdict != "fail")):
                 superseded = [receipt.id for receipt in standing.live] if overrides else []
-                findings.append(Finding(change, result, superseded, self._suites))
+                certain = is_against_production(self._sides, change)
+                findings.append(Finding(change, result, superseded, self._suites, certain))
             elif standing.failed and result.verdict != "fail":
                 outweighed.append((change, result, standing))
             else:

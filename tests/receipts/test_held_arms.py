@@ -54,6 +54,16 @@ def test_a_pass_while_the_tests_had_lapsed_proves_nothing(history, project):
     assert dict(history.held())["broken"] is None
 
 
+def test_the_arm_that_a_merge_overwrote_was_held(history, project):
+    project.git("switch", "-qc", "side")
+    history.commit("theirs", "pass")
+    project.git("switch", "-q", "main")
+    history.ship("ours")
+    project.git("merge", "-X", "theirs", "side")
+    history.push("pass")
+    assert [text for text, _ in history.held()] == ["theirs", "ours", "original"]
+
+
 def test_history_is_followed_through_a_move(history, project):
     history.ship("first")
     project.git("mv", "prompts", "moved")
@@ -73,3 +83,15 @@ def test_the_prompt_from_before_the_suite_is_the_original(project):
     project.suite()
     history.ship("edited")
     assert history.held() == [("edited", "pass"), ("adopted", "original")]
+
+
+def test_a_merge_of_tests_from_an_older_branch_hides_no_arm(history, project):
+    project.git("branch", "tests")
+    history.ship("edited")
+    project.git("switch", "-q", "tests")
+    project.suite(runs=6)
+    project.save()
+    project.git("switch", "-q", "main")
+    project.git("merge", "tests")
+    history.push(None)
+    assert history.held() == [("edited", "pass"), ("original", "original")]

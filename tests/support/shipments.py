@@ -1,12 +1,13 @@
 """Builds a production history with made-up verdicts, in the test's own process."""
 
 from promptdiff.changes.matching import matched
-from promptdiff.changes.sides import side_at
+from promptdiff.changes.sides import Side, between, side_at
 from promptdiff.contracts.result import Override, Result
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import Repository
 from promptdiff.receipts.held_arms import held_arms
 from promptdiff.receipts.ledger import Finding, Ledger
+from promptdiff.workflow.rollbacks import is_against_production
 from tests.support.project import ORIGINAL
 
 EXCUSE = Override(by="Test User", reason="agreed")
@@ -17,6 +18,7 @@ class Shipments:
 
     def __init__(self, project):
         self.project, self.folder = project, "prompts"
+        project.git("remote", "add", "origin", "../remote.git", code=None)
         self.objects = Objects(Repository(str(project.path)))
         self.push(None)
 
@@ -46,8 +48,10 @@ class Shipments:
             waiver=EXCUSE if verdict == "waived" else None,
         )
         suites, suite = self._head()
-        change = matched(side_at(self.objects, baseline).suites, suites, suite)
-        Ledger(self.objects).record([Finding(change, result, [], 1)])
+        old, new = side_at(self.objects, baseline), Side("HEAD", None, suites)
+        change = matched(old.suites, suites, suite)
+        certain = is_against_production(between(old, new), change)
+        Ledger(self.objects).record([Finding(change, result, [], 1, certain)])
 
     def held(self):
         arms = held_arms(self.objects, Ledger(self.objects), self._head()[1], self.production)

@@ -3,6 +3,7 @@
 import os
 import sys
 from argparse import Namespace
+from functools import cache, partial
 
 from promptdiff.cli.evaluator import Evaluator
 from promptdiff.cli.failures import explain
@@ -10,14 +11,21 @@ from promptdiff.cli.parsing import Parser
 from promptdiff.cli.report_flags import EXIT_CODES, print_report
 from promptdiff.cli.terminal import complain, tell
 from promptdiff.contracts.result import Report
-from promptdiff.errors import FAILED, PASSED, PromptdiffError, Refusal
+from promptdiff.errors import FAILED, PASSED, MissingKey, PromptdiffError, Refusal
 from promptdiff.git.notes_sync import publish_notes
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import Repository
 from promptdiff.receipts.ledger import Ledger
-from promptdiff.workflow.commit import CommitCheck, commit_mode
-from promptdiff.workflow.production import Remote, Update
-from promptdiff.workflow.push import ShippingCheck, check_received, publishes_receipts, pushed_sides
+from promptdiff.workflow.commit import CommitCheck, commit_mode, own_commit_mode
+from promptdiff.workflow.keyless import can_leave_to_ci, lacks_only_a_key
+from promptdiff.workflow.production import BRANCHES, Remote, Update
+from promptdiff.workflow.push import (
+    ShippingCheck,
+    check_received,
+    left_to_ci,
+    publishes_receipts,
+    pushed_sides,
+)
 
 
 def add_arguments(parser: Parser) -> None:
@@ -40,21 +48,34 @@ def run(arguments: Namespace) -> int:
 
 
 def _before_commit(repository: Repository) -> int:
-    mode = commit_mode(repository)
-    if mode == "off":
+    if own_commit_mode(repository) == "off":
         return PASSED
-    evaluator = Evaluator()
+    evaluator, mode = Evaluator(), cache(partial(commit_mode, repository))
     try:
-        report = CommitCheck(Objects(repository)).report(evaluator)
+        check = CommitCheck(Objects(repository))
+        if not check.has_its_receipts and mode() == "off":
+            return PASSED
+        report = check.report(evaluator)
+        if lacks_only_a_key(report) and can_leave_to_ci(repository):
+            return _leave_to_ci()
         code = _show(report, evaluator)
     except Exception as error:
+        if mode() == "off":
+            return PASSED
+        if isinstance(error, MissingKey) and can_leave_to_ci(repository):
+            return _leave_to_ci()
         code = explain(error)
-    if code and mode == "warn":
+    if code and mode() == "warn":
         tell("\nCommitted anyway, since promptdiff.onCommit is warn. A push will check it.")
         return PASSED
     if code:
         tell("\nThe commit is blocked. `git commit --no-verify` puts the check off until the push.")
     return code
+
+
+def _leave_to_ci() -> int:
+    complain("There is no key here. Push this branch, and CI will evaluate the edit.")
+    return PASSED
 
 
 def _before_push(objects: Objects, given: list[str]) -> int:
@@ -75,6 +96,10 @@ def _before_push(objects: Objects, given: list[str]) -> int:
     if any(codes):
         tell("\nThe push is refused.")
         return FAILED if FAILED in codes else max(codes)
+    for update in updates:
+        if names := left_to_ci(objects, ledger, remote, update):
+            branch = update.ref.removeprefix(BRANCHES)
+            complain(f"{branch} has no receipt for {', '.join(names)}. CI will evaluate it.")
     if remote.name and publishes_receipts(repository, updates):
         try:
             publish_notes(repository, ledger.notes, remote.name)

@@ -6,7 +6,7 @@ from promptdiff.contracts.result import HistoryEntry
 from promptdiff.gating.findings import Interval
 from promptdiff.report.content import numbers
 from promptdiff.report.content.safe_text import one_line
-from promptdiff.report.content.wording import override_text
+from promptdiff.report.content.wording import ROLLBACK, override_text
 
 NO_HISTORY = "No commit has changed a prompt under test."
 LEGEND = "Range is the 95% interval. Only ↑ and ↓ mark a change beyond noise."
@@ -56,13 +56,19 @@ def scores(entry: HistoryEntry, names: list[str]) -> list[str]:
     return [numbers.score(entry.metrics[name]) if name in entry.metrics else "" for name in names]
 
 
+def outcome(entry: HistoryEntry) -> str:
+    """A rollback ships whatever its receipt says."""
+    return ROLLBACK if entry.rollback else entry.verdict
+
+
 def verdict(entry: HistoryEntry) -> str:
-    if entry.verdict != "none":
-        return entry.verdict
+    if outcome(entry) != "none":
+        return outcome(entry)
     return "no receipt" if entry.prompt_changed else "tests only"
 
 
 def overrides(entry: HistoryEntry) -> list[str]:
     found = (("Bypassed", entry.bypass), ("Waived", entry.waiver))
     lines = [f"{label}: {override_text(override)}" for label, override in found if override]
+    lines += [f"Back to the prompt of {entry.rollback[:7]}"] if entry.rollback else []
     return lines + [f"Tests changed: {change}" for change in entry.bench_changes]

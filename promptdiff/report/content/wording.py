@@ -21,12 +21,14 @@ from promptdiff.report.content import highlights, numbers
 from promptdiff.report.content.highlights import Tone
 
 DRY_RUN = "dry run"
+ROLLBACK = "rollback"
 PRODUCTION_GOT_WORSE = "Production got worse"
 VERDICT_TONES: dict[str, Tone] = {
     "pass": "good",
     "fail": "bad",
     "incomplete": "warn",
     "waived": "warn",
+    ROLLBACK: "warn",
     "measured": "quiet",
     "none": "quiet",
     DRY_RUN: "quiet",
@@ -56,6 +58,8 @@ def verdict(subject: Report | Result) -> str:
 
 
 def suite_verdict(report: Report, result: Result) -> str:
+    if result.rollback:
+        return ROLLBACK
     return DRY_RUN if report.plan and result.verdict != "fail" else verdict(result)
 
 
@@ -264,6 +268,9 @@ def remarks(result: Result) -> list[Remark]:
     ):
         if override:
             found.append(Remark(label, override_text(override), "warn"))
+    if result.rollback:
+        text = f"production held this prompt from {result.rollback[:7]}, so it needs no evaluation"
+        found.append(Remark("Rollback", text, "warn"))
     if models := _model_change(result):
         found.append(Remark("Model", models, "quiet"))
     found += [Remark("Tests changed", change, "warn") for change in result.bench_changes]

@@ -1,0 +1,43 @@
+"""Names for the two sides in a printed command, where a hook knows only their hashes."""
+
+from promptdiff.changes.sides import Side, Sides
+from promptdiff.changes.tracked_suites import TrackedSuite
+from promptdiff.contracts.folders import SUITE_SUFFIXES
+from promptdiff.git.repository import Repository
+from promptdiff.workflow.production import tracked_remote
+
+
+def named_arguments(sides: Sides, suite: TrackedSuite) -> tuple[str, ...]:
+    repository = suite.source.objects.repository
+    old, new = sides.baseline, sides.proposed
+    # A server's names mean other commits in the clone where the command is run.
+    if not (sides.by_hash and new.revision and repository.has_worktree):
+        return sides.arguments
+    if new.label == "staged":
+        return () if _is_the_worktree(repository, new.revision, suite) else sides.arguments
+    proposed = _name(repository, new, new.label) or sides.arguments[1]
+    production = tracked_remote(repository).production_name
+    if production and repository.resolve(production) != old.revision:
+        parting = repository.answer("merge-base", production, new.revision)
+        if parting == old.revision:
+            return (f"{production}...{proposed}",)
+    return _name(repository, old, production) or sides.arguments[0], proposed
+
+
+def _name(repository: Repository, side: Side, preferred: str | None) -> str | None:
+    if preferred and repository.resolve(preferred) == side.revision:
+        return preferred
+    options = ("--sort=-refname", "--format=%(refname:short)", f"--points-at={side.revision}")
+    tags_first = repository.text(
+        "for-each-ref", *options, "refs/tags", "refs/remotes", "refs/heads"
+    )
+    return next(iter(tags_first.split()), None)
+
+
+def _is_the_worktree(repository: Repository, tree: str, suite: TrackedSuite) -> bool:
+    """As it usually is under `commit -a`."""
+    read = [f":(literal){path}" for path in suite.consulted if path]
+    untracked = ("ls-files", "--others", "--exclude-standard", "--")
+    return repository.answer("diff", "--quiet", tree) is not None and not repository.run(
+        *untracked, *read, *(f"*{suffix}" for suffix in SUITE_SUFFIXES)
+    )

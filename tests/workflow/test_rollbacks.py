@@ -1,0 +1,111 @@
+import pytest
+
+from promptdiff.workflow.log import Log
+from promptdiff.workflow.push import verify
+from tests.support.endpoint import Answer
+from tests.support.project import ORIGINAL, PROMPT, SUITE, scenario
+from tests.support.shipments import Shipments
+
+
+@pytest.fixture
+def history(project):
+    return Shipments(project)
+
+
+def going_back(history, text):
+    """What `verify` says of a commit that restores this prompt."""
+    history.commit(text, None)
+    (result,) = verify(history.objects, "HEAD", history.production).suites
+    history.project.git("reset", "-q", "--hard", "HEAD~")
+    return "rollback" if result.rollback and result.verdict == "pass" else result.verdict
+
+
+def test_the_last_three_arms_that_shipped_can_be_gone_back_to(history):
+    history.ship("fourth last")
+    history.ship("third last", "bypass")
+    history.ship("failed", "fail")
+    history.ship("second last", "waived")
+    history.commit("inside a push", "pass")
+    history.commit("last", "pass")
+    history.push("pass")
+    history.ship("current")
+    found = {text: going_back(history, text) for text in ("last", "second last", "third last")}
+    assert set(found.values()) == {"rollback"}
+    for text in ("fourth last", "failed", "inside a push"):
+        assert going_back(history, text) == "fail", text
+
+
+def test_a_comparison_with_an_old_release_does_not_hide_what_shipped_since(history):
+    release = history.production
+    history.ship("last")
+    history.ship("current")
+    history.evaluate(release, "pass")
+    assert going_back(history, "last") == "rollback"
+
+
+def test_a_rollback_outweighs_its_failure_and_can_itself_be_undone(history):
+    history.ship("better")
+    history.ship("best")
+    history.ship("original", "fail")
+    assert going_back(history, "best") == "rollback"
+    entries = list(Log(history.objects, None, None, print).entries())
+    assert [entry.rollback for entry in entries] == [entries[-1].commit, None, None, None]
+
+
+def test_a_revert_may_take_the_edits_new_scenario_with_it(history, project):
+    project.suite(scenarios=[scenario(name) for name in ("refund", "login", "thanks", "new")])
+    history.ship("edited")
+    project.git("revert", "--no-edit", "HEAD")
+    (result,) = verify(history.objects, "HEAD", history.production).suites
+    assert (result.verdict, result.rollback) == ("pass", project.id_of("HEAD~2"))
+
+
+def test_an_old_prompt_on_a_model_that_it_never_ran_on_is_no_rollback(history, project):
+    history.ship("edited")
+    project.suite(model="another")
+    assert going_back(history, "original") == "fail"
+
+
+@pytest.mark.slow
+def test_in_an_outage_a_clone_with_no_receipts_rolls_back_through_every_check(
+    project, remote, model
+):
+    remote.promptdiff("install", "--server")
+    on_call = project.clone(remote, "on-call")
+    for line in ("Be kind.", "Be quick."):
+        project.edit(line)
+        project.commit()
+        project.git("push")
+    model.script = lambda request: Answer(status=503)
+    project.promptdiff("cache", "clear")
+    project.calls()
+
+    on_call.git("pull")
+    on_call.git("revert", "--no-commit", "HEAD")
+    assert "ROLLBACK" in on_call.commit().text
+    assert "ROLLBACK" in on_call.promptdiff("verify").text
+    assert "ROLLBACK" in on_call.promptdiff("origin/main", "HEAD").text
+    assert on_call.git("push").text.count("ROLLBACK") == 2  # the push hook's and the server's
+    assert " rollback " in on_call.promptdiff("log").text
+    on_call.git("reset", "--hard", "HEAD~3")
+    on_call.git("push", "--force")
+    assert (remote.git("show", f"main:{PROMPT}").stdout, project.calls()) == (ORIGINAL, 0)
+
+
+def test_a_shallow_clone_does_not_take_its_oldest_commit_for_the_original(history, project):
+    history.ship("sneaked", None)
+    history.ship("current")
+    history.commit("sneaked", None)
+    project.write(".git/shallow", project.id_of("HEAD~2") + "\n")
+    assert verify(history.objects, "HEAD", "HEAD~").verdict == "fail"
+
+
+def test_undoing_the_commit_that_added_the_suite_is_a_rollback(project):
+    project.git("rm", "-q", SUITE)
+    project.commit("--amend")
+    history = Shipments(project)
+    project.suite()
+    history.ship("edited")
+    project.git("revert", "--no-edit", "HEAD")
+    (result,) = verify(history.objects, "HEAD", history.production).suites
+    assert result.rollback
