@@ -7,7 +7,7 @@ from typing import cast
 from promptdiff.authoring.search.asking import run
 from promptdiff.authoring.search.causes import Causes, Hunks, find_causes, most_samples
 from promptdiff.authoring.spending import Session, Spending
-from promptdiff.authoring.symptoms import symptoms_of
+from promptdiff.authoring.symptoms import OF_PASSES, symptoms_of
 from promptdiff.authoring.variants import Prober, part_of, probe_job
 from promptdiff.changes.edits import Edit, Part
 from promptdiff.changes.matching import Change, SuiteChanges
@@ -61,7 +61,11 @@ def _comparison(sides: Sides, ledger: Ledger, change: Change, suites: int) -> Jo
         failed = [each for each in result.scenarios if each.verdict == "fail"]
         has_outputs = any(each.proposed.outputs or each.dataset for each in result.scenarios)
         has_rows = all(each.dataset.flipped for each in failed if each.dataset)
-        if (result.prompts and has_outputs) or (failed and has_rows):
+        needs_amounts = any(
+            metric.verdict == "fail" and name not in OF_PASSES
+            for name, metric in result.metrics.items()
+        )
+        if (result.prompts and has_outputs) or (failed and has_rows and not needs_amounts):
             return result
     return job_for(sides, ledger, change, change.bench, suites)
 
@@ -76,6 +80,7 @@ class _Case:
 
     def investigate(self, comparison: Job | Result) -> None:
         causes, spending = self.causes, self._spending
+        prober = Prober(spending, self._job)
         with spending.until_stopped():
             if isinstance(comparison, Job):
                 spending.most_samples = most_samples(causes.hunks, _SYMPTOMS_PLANNED)
@@ -83,7 +88,10 @@ class _Case:
             symptoms = symptoms_of(comparison, self.change.bench, self.report.notes)
             cases = sum(len(symptom.cases) for symptom in symptoms)
             spending.most_samples = most_samples(causes.hunks, cases)
-            run(find_causes(causes, symptoms), Prober(spending, self._job))
+            run(find_causes(causes, symptoms), prober)
+        if prober.refusals:
+            why = next(iter(prober.refusals.values())).splitlines()[0]
+            self.report.notes.append(f"Some parts of the edit cannot run alone: {why}")
         self._conclude()
 
     def _job(self, applied: Hashable, cases: Sequence[int]) -> Job:

@@ -15,6 +15,11 @@ from promptdiff.workflow.jobs import USUAL_MAX_TOTAL_USD
 # Takes the jobs, what they may spend, whether to plan only, and a listener.
 Engine = Callable[[list[Job], float, bool, Callable[[Progress], None]], list[Result]]
 
+_REPLAYS = (
+    "The endpoint replays its earlier replies, id and all, so chance cannot be told from a real "
+    "change. Turn its cache off for these calls, then run `git promptdiff cache clear`."
+)
+
 
 class Stopped(Exception):
     """The search cannot go on. Its report says why."""
@@ -73,6 +78,8 @@ class Spending:
         cost = sum(result.cost_usd for result in results)
         report.cost_usd, session.spent_usd = report.cost_usd + cost, session.spent_usd + cost
         report.calls += sum(result.calls for result in results)
+        if any(map(_has_replays, results)) and _REPLAYS not in report.warnings:
+            report.warnings.append(_REPLAYS)
         arms = [each.proposed for result in results for each in result.scenarios]
         report.cached_calls += max(sum(arm.cached for arm in arms) - seen, 0)
         self._samples += sum(arm.total_runs for arm in arms) - seen
@@ -104,3 +111,8 @@ class Spending:
         at_most = min(cost * most / first.calls_needed, left) if cost else left
         is_free = cost == 0 and first.calls_needed
         return replace(first, calls_at_most=most, cost_at_most_usd=0.0 if is_free else at_most)
+
+
+def _has_replays(result: Result) -> bool:
+    ids = ([each.reply_id for each in samples if each.reply_id] for samples in result.samples or ())
+    return any(len(set(each)) < len(each) for each in ids)

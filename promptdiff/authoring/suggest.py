@@ -203,7 +203,7 @@ class _SuggestRun:
             return self._drafter.job([self._questions[case] for case in cases])
         benches = [self._benches[case] for case in cases]
         # Drafts may share a name, and a job's scenarios may not.
-        scenarios = (replace(b.scenarios[0], name=f"draft {n}") for n, b in enumerate(benches, 1))
+        scenarios = (replace(self._benches[n].scenarios[0], name=f"draft {n + 1}") for n in cases)
         bench = replace(
             benches[0],
             scenarios=tuple(scenarios),

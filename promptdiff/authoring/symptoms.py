@@ -11,7 +11,7 @@ from promptdiff.suite.bench.names import spellings
 MOST_ROWS = 12  # of a dataset
 MOST_POOLED = 6  # scenarios, for a metric
 # These fall along with the scenarios that fail, and need no search of their own then.
-_OF_PASSES = (TASK_SUCCESS, "schema_validity", "judge_score")
+OF_PASSES = (TASK_SUCCESS, "schema_validity", "judge_score")
 
 
 def symptoms_of(result: Result, bench: Bench, notes: list[str]) -> list[Symptom]:
@@ -22,7 +22,7 @@ def symptoms_of(result: Result, bench: Bench, notes: list[str]) -> list[Symptom]
     failed = [each for each in result.scenarios if each.verdict == "fail"]
     metrics = [name for name, metric in result.metrics.items() if metric.verdict == "fail"]
     worse = [each for each in failed if _loss(each, TASK_SUCCESS) > 0]
-    symptoms = []
+    symptoms: list[Symptom] = []
     for each in sorted(worse, key=lambda each: -_loss(each, TASK_SUCCESS)):
         if not each.dataset:
             symptoms.append(Symptom(names[each.name], (cases[each.name],)))
@@ -33,14 +33,21 @@ def symptoms_of(result: Result, bench: Bench, notes: list[str]) -> list[Symptom]
             notes.append(f"{each.name}: {MOST_ROWS} of its {len(rows):,} flipped rows were run.")
         symptoms += [Symptom(r.name, (cases[r.name],), is_proven=False) for r in rows[:MOST_ROWS]]
     symptoms = list(dict.fromkeys(symptoms))
-    for metric in [name for name in metrics if not (symptoms and name in _OF_PASSES)]:
+    for metric in [name for name in metrics if not (symptoms and name in OF_PASSES)]:
         losses = {cases[each.name]: _loss(each, metric) for each in _gated(result)}
         moved = sorted((case for case in losses if losses[case] > 0), key=lambda n: -losses[n])
         if moved:
             symptoms.append(Symptom(metric, tuple(moved[:MOST_POOLED]), metric))
     if others := [each.name for each in failed if each not in worse and not each.metric]:
         notes.append(f"The old prompt does no better on {', '.join(others)}: no hunk is to blame.")
-    if not failed and not metrics:
+    for commit in (each.commit for each in result.earlier if each.result.verdict == "fail"):
+        notes.append(
+            f"It fails against the prompt of {commit[:12]}. To search every edit since then, "
+            "name that commit as the old side."
+        )
+    if metrics and not symptoms:
+        notes.append(f"No scenario is worse on average in {', '.join(metrics)}.")
+    if not failed and not metrics and result.verdict != "fail":
         notes.append("The comparison does not fail, so there is nothing to blame.")
     return symptoms
 

@@ -1,6 +1,7 @@
 """An edit as a list of hunks, any of which can be undone: text, files, the model and settings."""
 
 import codecs
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from promptdiff.suite.arm.arm import Arm, keys_that_ship, read_arm
 from promptdiff.suite.format.loading import read_suite
 
 PROSE_SUFFIXES = (".md", ".mdx", ".mdc", ".markdown", ".txt", ".text", ".prompt", ".j2", ".jinja")
+_KEY = re.compile(r'^([ \t]*)"?(\w+)"? *[:=]', re.MULTILINE)
 
 
 def files_of(arm: Arm, source: Source) -> list[str]:
@@ -76,6 +78,8 @@ class Edit:
         assert change.baseline
         self._change, self._suite = change, change.suite
         self._old, self._new = change.baseline, change.suite.arm
+        # The suite that the old arm was read by, if that was not the new one.
+        self._earlier = change.earlier if change.earlier and not change.earlier.fault() else None
         self._restored: dict[str, bytes | None] = {}  # deleted files that the old suite names
         self.hunks: list[Hunk] = [(part,) for part in self._parts_of_files()]
         self.hunks += self._hunks_of_settings()
@@ -99,14 +103,21 @@ class Edit:
         return arm
 
     def _read(self, hunks: Iterable[Hunk]) -> Arm:
-        source = PatchedSource(self._suite.source, self._restored | self.files_without(hunks))
-        file = read_suite(source, self._suite.path)
+        files, file = self._restored | self.files_without(hunks), self._suite.file
+        source = PatchedSource(self._suite.source, files)
+        if files.keys() & self._suite_files:
+            file = read_suite(source, file.path)
         return read_arm(source, file, keys_that_ship(file.keys))
+
+    @cached_property
+    def _suite_files(self) -> list[str]:
+        source, file = self._suite.source, self._suite.file
+        return [source.real_path(path) for path in (file.path, *file.extended) if source.kind(path)]
 
     def _parts_of_files(self) -> Iterator[Part]:
         change, source = self._change, self._suite.source
         new = files_of(self._new, source)
-        old = files_of(self._old, change.earlier.source if self._is_own else change.overlay)
+        old = files_of(self._old, self._earlier.source if self._earlier else change.overlay)
         moved = set(map(change.overlay.old_path, new))
         for path in dict.fromkeys([*new, *old]):
             if path not in new and path in moved:
@@ -122,12 +133,6 @@ class Edit:
                 split = partial(pieces, prose=path.lower().endswith(PROSE_SUFFIXES))
                 yield from (Part(file, hunk) for hunk in text_hunks(*file.texts, split))
 
-    @property
-    def _is_own(self) -> bool:
-        """Whether the old arm was read by the old suite."""
-        earlier = self._change.earlier
-        return earlier is not None and not earlier.fault()
-
     def _edited(self, path: str) -> EditedFile:
         overlay, source = self._change.overlay, self._suite.source
         was_file = overlay.old_path(path) is not None and overlay.kind(path) == "file"
@@ -140,11 +145,10 @@ class Edit:
 
     def _hunks_of_settings(self) -> list[Hunk]:
         """The lines of the suite that change the arm. Those that change the tests stay."""
-        if not self._is_own or self._old.keys == self._new.keys:
+        if self._earlier is None or self._old.keys == self._new.keys:
             return []
         found: dict[Hunk, Arm] = {}
-        for path in (self._suite.path, *self._suite.file.extended):
-            file = self._edited(self._suite.source.real_path(path))
+        for file in map(self._edited, self._suite_files):
             for block in _blocks(file):
                 found |= self._undoable([(part,) for part in block]) or self._undoable([block])
         found = {
@@ -179,6 +183,7 @@ def _blocks(file: EditedFile) -> list[Hunk]:
     blocks: dict[str, list[Part]] = {}
     for hunk in text_hunks(old, new, lines):
         text, end = (new, hunk.new.end) if new[slice(*hunk.new)].strip() else (old, hunk.old.end)
-        keys = (line for line in reversed(text[:end].split("\n")) if line[:1].isalpha())
-        blocks.setdefault(next(keys, "").partition(":")[0], []).append(Part(file, hunk))
+        found = _KEY.findall(text, 0, end)
+        keys = (key for indent, key in reversed(found) if indent == found[0][0])
+        blocks.setdefault(next(keys, ""), []).append(Part(file, hunk))
     return [tuple(parts) for key, parts in blocks.items() if key != "scenarios"]

@@ -1,12 +1,14 @@
 """The commands that a report ends with. Each works as it is printed."""
 
 import shlex
+from contextlib import suppress
 from functools import cached_property
 
 from promptdiff.changes.matching import Change
 from promptdiff.changes.sides import Sides
 from promptdiff.changes.trust import distrust
 from promptdiff.contracts.result import NextStep, Result
+from promptdiff.errors import Refusal
 from promptdiff.workflow.keyless import way_to_ci
 from promptdiff.workflow.revision_names import named_arguments
 
@@ -36,7 +38,19 @@ class NextSteps:
         if result.verdict != "fail":
             return []
         show = NextStep("See every output", f"git promptdiff show {result.receipt}")
-        return [show, self._bypass(result)] if result.receipt else [self._bypass(result)]
+        return [*[show] * bool(result.receipt), *self._blame(result), self._bypass(result)]
+
+    def _blame(self, result: Result) -> list[NextStep]:
+        """Only where something got worse, and there is more than one hunk to suspect."""
+        from promptdiff.changes.edits import Edit
+
+        is_worse = any(each.verdict == "fail" for each in result.metrics.values()) or any(
+            each.verdict == "fail" and each.status == "regressed" for each in result.scenarios
+        )
+        with suppress(Refusal):
+            if is_worse and self._change.baseline and Edit(self._change).hunks[1:]:
+                return [NextStep("Find the hunk", self._command(verb="blame"))]
+        return []
 
     def _bypass(self, result: Result) -> NextStep:
         return NextStep("Ship it anyway", self._command(bypass_flags(result)))
@@ -58,8 +72,8 @@ class NextSteps:
     def _arguments(self) -> tuple[str, ...]:
         return named_arguments(self._sides, self._change.suite)
 
-    def _command(self, *flags: str) -> str:
-        words = ["git promptdiff", *map(shlex.quote, self._arguments)]
+    def _command(self, *flags: str, verb: str = "") -> str:
+        words = [f"git promptdiff {verb}".rstrip(), *map(shlex.quote, self._arguments)]
         if "--waive" not in flags and distrust(self._sides, self._change):
             words.append("--trust")
         words += flags

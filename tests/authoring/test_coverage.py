@@ -128,7 +128,8 @@ def test_the_prose_among_a_programs_inputs_is_covered(project, kind):
 def request(text):
     turns = [("system", open(os.path.dirname(__file__) + "/triage.md").read()), ("user", text)]
     return {"model": "scripted", "messages": [{"role": r, "content": c} for r, c in turns]}
-def answer(prompt):
+def answer(scenario):
+    prompt = scenario["prompt"]
     url, body = os.environ["OPENAI_BASE_URL"] + "/chat/completions", json.dumps(request(prompt))
     headers = {"authorization": "Bearer " + os.environ.get("OPENAI_API_KEY", "")}
     reply = urllib.request.urlopen(urllib.request.Request(url, body.encode(), headers))

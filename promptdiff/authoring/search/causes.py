@@ -143,4 +143,4 @@ def _trial_of(symptom: Symptom, every_hunk: Hunks) -> Search[Trial | None]:
             return None
         if found.drop > 0 and found.p <= _SIGNIFICANCE:
             break
-    return Trial(cases, is_good, smoothed(before), smoothed(after))
+    return Trial(cases, is_good, smoothed(found.good), smoothed(found.broken))

@@ -2,7 +2,8 @@
 
 from promptdiff.contracts.probes import Coverage, Instruction, Probe, Status
 from promptdiff.report.content import numbers
-from promptdiff.report.content.wording import Remark, Tone, plan
+from promptdiff.report.content.highlights import Tone
+from promptdiff.report.content.wording import Remark, plan
 
 TONES: dict[Status, Tone] = {"guarded": "good", "unguarded": "bad", "unknown": "warn"}
 
