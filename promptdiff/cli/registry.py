@@ -31,6 +31,7 @@ COMMANDS = {
     "watch": Command("watch", "Evaluate on every save"),
     "verify": Command("verify", "Check that every changed prompt has its receipt"),
     "recheck": Command("recheck", "Check that production still does what its receipts recorded"),
+    "ci": Command("ci", "Check a pull request or a push, in a CI job"),
     "sync": Command("sync", "Exchange receipts with a remote"),
     "doctor": Command("doctor", "Check the hooks, suites, keys, endpoints, daemon and notes"),
     "demo": Command("demo", "Watch it work on a small local model, with no account"),

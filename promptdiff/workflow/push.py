@@ -1,6 +1,6 @@
 """The shipping rule: an arm that differs from production's needs a receipt against exactly that."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from promptdiff.changes.marked_files import unclaimed
@@ -24,6 +24,9 @@ from promptdiff.workflow.reports import report_on
 from promptdiff.workflow.rollbacks import as_rollback
 from promptdiff.workflow.settings import check_proposed_settings
 from promptdiff.workflow.verdicts import Evaluator, RunOptions, Verdicts
+
+# Finds verdicts for the changes that have no receipt. The number counts the suites that differ.
+Fallback = Callable[[Sides, Ledger, list[Change], int], dict[Change, Result]]
 
 
 def pushed_sides(
@@ -73,10 +76,12 @@ def verified_sides(objects: Objects, remote: Remote, revision: str, base: str | 
     return between(_production(objects, baseline), proposed)
 
 
-def verify(objects: Objects, revision: str, base: str | None) -> Report:
+def verify(
+    objects: Objects, revision: str, base: str | None, fallback: Fallback | None = None
+) -> Report:
     remote = Remote(objects.repository, usual_remote(objects.repository))
     sides, ledger = verified_sides(objects, remote, revision, base), Ledger(objects)
-    check = ShippingCheck(ledger, remote, None)
+    check = ShippingCheck(ledger, remote, None, fallback)
     report = check.report(sides)
     if base is None and _is_released(objects.repository, remote, revision):
         older = unproven_sides(objects, ledger, remote, sides.baseline.revision, sides.proposed)
@@ -173,10 +178,17 @@ def _is_stale(sides: Sides, change: Change) -> bool:
 class ShippingCheck:
     """Reads receipts. In the push hook it also evaluates the comparisons that are due."""
 
-    def __init__(self, ledger: Ledger, remote: Remote | None, evaluate: Evaluator | None) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        remote: Remote | None,
+        evaluate: Evaluator | None,
+        fallback: Fallback | None = None,
+    ) -> None:
         self._ledger = ledger
         self._remote = remote
         self._evaluate = evaluate
+        self._fallback = fallback
         self._looked = False
         self._notes: list[str] = []
 
@@ -198,6 +210,10 @@ class ShippingCheck:
             options = RunOptions(trust=True, receipts_suffice=True)
             verdicts = Verdicts(sides, self._ledger, options, suites=suite_changes.touched)
             results |= verdicts.of(due, self._evaluate)
+        if self._fallback:
+            undecided = (change for change in edited if change not in results)
+            missing = [c for c in undecided if not self._ledger.standing(c.comparison).live]
+            results |= self._fallback(sides, self._ledger, missing, suite_changes.touched)
         listed = [
             change for change in suite_changes.changes if change.arm_changed or change.bench_changes
         ]

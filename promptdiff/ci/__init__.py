@@ -1,0 +1,1 @@
+"""A run in CI: what to compare, whose code it is, and where the result goes."""
