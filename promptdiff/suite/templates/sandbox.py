@@ -1,5 +1,6 @@
 """Jinja's sandbox, with a bound on the time and memory that one rendering may take."""
 
+import json
 from collections.abc import Callable, Iterator, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -40,6 +41,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         super().__init__(extensions=["jinja2.ext.loopcontrols"], optimized=False, **options)
         # With these no two requests would match, so no sample could be reused.
         del self.filters["random"], self.globals["lipsum"]
+        self.filters |= {"load": json.loads, "dump": _dump}  # promptfoo's prompts have these
         self.filters = {name: _bounded(name, each) for name, each in self.filters.items()}
         self.filters |= {"<value>": _counted, "<loop>": _counted_loop}
 
@@ -84,6 +86,11 @@ def _counted(value: Any) -> Any:
 def _counted_loop(items: Any) -> Any:
     _allowance.get().spend(steps=len(items) if isinstance(items, Sized) else 0)
     return items
+
+
+def _dump(value: Any) -> str:
+    """As JavaScript's JSON.stringify."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def _bounded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:

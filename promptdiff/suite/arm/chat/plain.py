@@ -20,6 +20,7 @@ from promptdiff.suite.templates.filling import fill
 from promptdiff.suite.templates.template import Template, Variables
 
 GITHUB_MODELS = "github"
+_IMAGE_KEYS = ("image_url", "url", "data")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -105,14 +106,22 @@ def _turn(written: Any) -> Any:
 def _with_texts(turn: Message, change: Callable[[Any], Any]) -> Message:
     content = turn.get("content")
     if isinstance(content, list):
-        parts = [
-            part | {"text": change(part["text"])}
-            if isinstance(part.get("text"), str | Template)
-            else part
-            for part in content
-        ]
-        return turn | {"content": parts}
+        return turn | {"content": [_with_part_texts(part, change) for part in content]}
     return turn if content is None else turn | {"content": change(content)}
+
+
+def _with_part_texts(part: dict[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
+    """Its text, and an image's address or data where that has a placeholder."""
+
+    def changed(key: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return _with_part_texts(value, change)
+        is_text = isinstance(value, str) and (
+            key == "text" or (key in _IMAGE_KEYS and "{" in value)
+        )
+        return change(value) if is_text or isinstance(value, Template) else value
+
+    return {key: changed(key, value) for key, value in part.items()}
 
 
 def _settings(keys: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
