@@ -20,6 +20,7 @@ DEFAULT = Command(
 )
 COMMANDS = {
     "init": Command("init", "Write a suite beside a prompt"),
+    "import": Command("import_", "Make tests from logs, or from another tool's files"),
     "install": Command("install", "Install the commit and push hooks"),
     "uninstall": Command("uninstall", "Remove the hooks, and restore those from before"),
     "status": Command("status", "Show each suite's receipt, and what a push would say"),

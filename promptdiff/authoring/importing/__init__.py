@@ -1,0 +1,1 @@
+"""`import`: suites and datasets from the tests and logs that a team already has."""

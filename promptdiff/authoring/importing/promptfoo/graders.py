@@ -1,0 +1,126 @@
+"""A test's assertions as graders. Each is carried over or listed."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried
+from promptdiff.authoring.importing.promptfoo.assertion import Assertion, read_assertion
+from promptdiff.authoring.importing.promptfoo.cases import Case
+from promptdiff.authoring.importing.promptfoo.model_graders import MODEL_GRADED, model_grader
+from promptdiff.authoring.importing.promptfoo.nunjucks import rendered
+from promptdiff.authoring.importing.promptfoo.plain_graders import plain_grader
+from promptdiff.authoring.importing.promptfoo.script_graders import (
+    VALID_CALLS,
+    Scripts,
+    runs_in_node,
+)
+from promptdiff.authoring.importing.promptfoo.table_rows import TYPES
+from promptdiff.authoring.importing.reading import as_list
+from promptdiff.suite.format.keys import Gate
+
+_SET = "assert-set"
+_TAKEN = (*Gate.__struct_fields__, "description")
+_PARSED = ("JSON.parse(output)",)
+_INSTEAD = {
+    "cost": "a gate compares cost_per_run with the old prompt's, and has no ceiling for one answer",
+    "latency": "a gate compares p95_latency_ms with the old prompt's, and has no ceiling for one "
+    "answer",
+    "select-best": "it ranks prompts. A `pairwise` judge compares the old one with the new",
+    "max-score": "it ranks prompts. A `pairwise` judge compares the old one with the new",
+    "context-recall": "it grades the retrieved context, and not the answer",
+    "context-relevance": "it grades the retrieved context, and not the answer",
+}
+
+
+@dataclass
+class Graders:
+    """Writes the graders of one suite."""
+
+    draft: Draft
+    folder: str
+    scripts: Scripts
+    output: str  # its shape, as the scripts name it
+    functions: list[Keys]
+    transform: str | None  # the provider's
+    metrics: dict[str, None] = field(default_factory=dict)
+
+    def of(self, case: Case, variables: Keys) -> list[Keys]:
+        keys, options = case.keys, case.keys["options"]
+        written = (self.transform, options.get("transform") or options.get("postprocess"))
+        transforms = tuple(str(each) for each in written if each)
+        if keys.get("assertScoringFunction"):
+            reason = "assertScoringFunction: every assertion must now pass"
+            self.draft.leave_out("check", case.place, reason)
+        whole = {"type": _SET, "assert": keys["assert"], "threshold": keys.get("threshold")}
+        return list(self._each([whole] if keys["assert"] else [], case, variables, transforms))
+
+    def _each(
+        self, written: list[Any], case: Case, variables: Keys, transforms: tuple[str, ...]
+    ) -> Iterator[Keys]:
+        for keys in written:
+            try:
+                assertion = read_assertion(keys, variables, transforms, self.folder)
+                if assertion.kind == _SET:
+                    yield from self._set(assertion, case, variables)
+                else:
+                    grader = self._grader(assertion, case, variables)
+                    yield grader | self._scoring(assertion, variables)
+                    self.draft.checks += 1
+            except NotCarried as reason:
+                kind = keys.get("type") if isinstance(keys, dict) else None
+                named = f"{kind}: " if kind and not str(reason).startswith(str(kind)) else ""
+                self.draft.leave_out("check", case.place, f"{named}{reason}")
+
+    def _set(self, whole: Assertion, case: Case, variables: Keys) -> Iterator[Keys]:
+        """With a threshold, the weighted mean of its members' scores decides."""
+        written = as_list(whole.keys.get("assert"))
+        if whole.threshold:
+            with suppress(NotCarried):
+                members = [
+                    read_assertion(m, variables, whole.transforms, self.folder) for m in written
+                ]
+                if members and all(map(runs_in_node, members)):
+                    grader = self.scripts.in_node(
+                        whole._replace(transforms=()), self.output, members
+                    )
+                    self.draft.checks += len(members)
+                    yield grader | self._scoring(whole, variables)
+                    return
+            reason = "threshold: scores of several kinds are not averaged, so each must now pass"
+            self.draft.leave_out("check", case.place, reason)
+        inherited = {"weight": 0} if whole.keys.get("weight") == 0 else {}
+        written = [each | inherited if isinstance(each, dict) else each for each in written]
+        yield from self._each(written, case, variables, whole.transforms)
+
+    def _grader(self, assertion: Assertion, case: Case, variables: Keys) -> Keys:
+        kind = assertion.kind
+        if kind in MODEL_GRADED:
+            return model_grader(
+                self.draft, assertion, case.keys, variables, self.folder, case.place
+            )
+        if kind == "python" or kind in VALID_CALLS:
+            return self.scripts.in_python(assertion, self.output, self.functions)
+        if kind == "is-json" and assertion.transforms == _PARSED and not assertion.negated:
+            assertion = assertion._replace(transforms=())
+        sees_text = not assertion.transforms and not self.functions
+        if sees_text and (grader := plain_grader(self.draft, assertion, case.place)):
+            return grader
+        if runs_in_node(assertion):
+            return self.scripts.in_node(assertion, self.output, [])
+        is_known = kind.partition(":")[0] in TYPES
+        raise NotCarried(_INSTEAD.get(kind, "no grader does that" if is_known else "unknown type"))
+
+    def _scoring(self, assertion: Assertion, variables: Keys) -> Keys:
+        """An assertion of weight 0 fails nothing, and is only reported."""
+        only_reports = assertion.keys.get("weight") == 0
+        written = assertion.keys.get("metric") or (assertion.title if only_reports else None)
+        if written is None:
+            return {}
+        name = re.sub(r"[^\w-]+", "_", rendered(str(written), variables)).strip("_-")[:50]
+        name = name if name[:1].isalpha() else f"metric_{name}"
+        name += "_score" * (name in _TAKEN)
+        self.metrics[name] = None
+        return {"metric": name} | ({"minScore": 0} if only_reports else {})

@@ -1,0 +1,138 @@
+"""A config's prompts. The suite reads each from where it is kept, so an edit there is gated."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried
+from promptdiff.authoring.importing.promptfoo import files, nunjucks
+from promptdiff.authoring.importing.reading import as_list, read_document
+from promptdiff.errors import Refusal
+from promptdiff.files.documents import parse_document, settled
+from promptdiff.files.text import split_frontmatter
+
+_FILE_NAME = re.compile(r"[^\s{]+\.(txt|md|j2|json|jsonl|ya?ml|csv|[cm]?[jt]s|py)(:[\w.]+)?")
+_DUMPED = re.compile(r"\{\{\s*(\w+)\s*\|\s*dump\s*\}\}")
+_COPIED = "The prompt is a copy, so an edit to the original is not gated"
+
+
+class Prompt(NamedTuple):
+    place: str
+    labels: tuple[str, ...]  # what a test's `prompts` may call it
+    keys: Keys  # `template` or `chat`
+    texts: list[str]
+    config: Keys
+
+    @property
+    def names(self) -> set[str]:
+        return set().union(*map(nunjucks.names_in, self.texts))
+
+    @property
+    def needs_jinja(self) -> bool:
+        return any(map(nunjucks.needs_jinja, self.texts))
+
+
+def read_prompts(draft: Draft, config: Keys, folder: str) -> list[Prompt]:
+    prompts: list[Prompt] = []
+    for place, keys in _entries(config.get("prompts", "{{prompt}}")):
+        labels = tuple(str(keys[key]) for key in ("label", "id") if key in keys)
+        settings = keys["config"] if isinstance(keys.get("config"), dict) else {}
+        try:
+            for arm, texts in list(_arms(draft, keys, place, folder, len(prompts))):
+                prompt = Prompt(place, labels, arm, texts, settings)
+                prompt.names  # noqa: B018  (raises for a template that cannot be read)
+                prompts.append(prompt)
+        except NotCarried as reason:
+            draft.leave_out("prompt", place, reason)
+    return prompts
+
+
+def _entries(written: Any) -> Iterator[tuple[str, Keys]]:
+    """Each with the selector of its text."""
+    if isinstance(written, dict) and not written.keys() & {"raw", "id"}:
+        for source, label in written.items():
+            yield "prompts", {"id": source, "label": label}
+        return
+    for number, item in enumerate(as_list(written)):
+        place = f"prompts[{number}]" if isinstance(written, list) else "prompts"
+        if isinstance(item, dict):
+            yield f"{place}.{'raw' if 'raw' in item else 'id'}", item
+        else:
+            yield place, {"raw": item}
+
+
+def _arms(
+    draft: Draft, keys: Keys, place: str, folder: str, before: int
+) -> Iterator[tuple[Keys, list[str]]]:
+    written = keys.get("raw", keys.get("id"))
+    if not isinstance(written, str):
+        raise NotCarried("it is not text")
+    if re.match(r"(?!file:|https?:)\w+://\S+$", written):
+        raise NotCarried("it is fetched from a service. Save it in a file")
+    is_path = files.is_file(written) or _FILE_NAME.fullmatch(written)
+    if written.startswith("exec:") or (is_path and files.is_code(written)):
+        raise NotCarried("it is made by code. Gate that with `build` or `app`")
+    found = [(written, _selector(draft, place, written))]
+    if is_path:
+        found = [each for path in files.matches(folder, written) for each in _in_file(draft, path)]
+    for number, (text, origin) in enumerate(found, before + 1):
+        turns = _turns(text)
+        if turns is None:
+            if origin is None:
+                draft.changed(place, _COPIED)
+            file = origin or draft.add_text(f"prompt-{number}.txt", f"{text}\n")
+            if "#" not in file and split_frontmatter(text)[0]:
+                draft.changed(place, "The prompt's frontmatter is no longer sent")
+            yield {"template": file}, [text]
+            continue
+        is_whole = origin and origin.endswith(files.DOCUMENTS) and not _DUMPED.search(text)
+        if (whole := files.all_loaded(turns, folder)) != turns or not is_whole:
+            draft.changed(place, _COPIED)
+            origin = draft.add_json(f"prompt-{number}.json", whole)
+        yield {"chat": origin}, list(_strings(whole))
+
+
+def _selector(draft: Draft, place: str, text: str) -> str | None:
+    """None if the config does not hold the text at that place, as when `$ref` brings it."""
+    value = read_document(draft.source)
+    with suppress(LookupError, TypeError):
+        for step in re.findall(r"\w+", place):
+            value = value[int(step) if step.isdigit() else step]
+    return f"{draft.relative(draft.source)}#{place}" if value == text else None
+
+
+def _in_file(draft: Draft, path: str) -> list[tuple[str, str | None]]:
+    """Each prompt's text, and the file if it holds no other."""
+    text, suffix = files.text_in(path), os.path.splitext(path)[1]
+    if suffix == ".csv":
+        raise NotCarried("it is a table of prompts. Save each in a file of its own")
+    separator = {".txt": r"^[ \t]*---[ \t]*$", ".jsonl": r"\n"}.get(suffix)
+    parts = re.split(separator, text, flags=re.MULTILINE) if separator else [text]
+    if len(parts) == 1:
+        return [(text, draft.relative(path))]
+    return [(part.strip(), None) for part in parts if part.strip()]
+
+
+def _turns(text: str) -> list[Any] | None:
+    """promptfoo sends a prompt that is a JSON or YAML list of turns as those turns."""
+    is_json = bool(re.match(r"\s*\[\s*\{", text))
+    if not is_json and not re.match(r"(\s*(#.*|---)\n)*\s*- +(role|content):", text):
+        return None
+    try:
+        source = _DUMPED.sub(r'"{{\1}}"', text)
+        turns = settled(parse_document(source, "it", "json" if is_json else "yaml"))
+    except Refusal:
+        raise NotCarried("a template builds its list of turns. Gate that with `build`") from None
+    if not all(isinstance(turn, dict) and {"role", "content"} <= turn.keys() for turn in turns):
+        raise NotCarried("its turns do not each have a `role` and `content`")
+    return list(turns)
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)

@@ -1,0 +1,85 @@
+"""A test's `vars`, as promptfoo reads them and as a suite binds them."""
+
+import base64
+import hashlib
+import json
+import mimetypes
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried
+from promptdiff.authoring.importing.promptfoo import files, nunjucks
+from promptdiff.authoring.importing.reading import read_bytes
+from promptdiff.errors import Refusal
+from promptdiff.files.disk import DiskSource
+from promptdiff.suite.format.loading import names_file
+from promptdiff.suite.reader import WrittenBinding
+
+_PASSES = 5  # promptfoo's depth of variables within variables
+
+
+class Values(NamedTuple):
+    values: Keys
+    files: dict[str, str]  # of those that are a file's text, by the path that the suite names
+
+
+def read_variables(draft: Draft, written: Keys, folder: str, place: str) -> Values:
+    values, paths = {}, {}
+    for name, value in written.items():
+        if isinstance(value, str) and (value.startswith("package:") or files.is_file(value)):
+            value, path = _from_file(draft, name, value, folder)
+            paths |= {name: path} if path else {}
+        values[name] = value.removesuffix("\n") if isinstance(value, str) else value
+    for _ in range(_PASSES):
+        for name, value in values.items():
+            if isinstance(value, str) and (filled := _filled(value, values)) != value:
+                values[name] = filled
+                if paths.pop(name, None):
+                    draft.changed(
+                        place, "A variable's file has placeholders, so its text is copied"
+                    )
+    if paths:
+        draft.changed(place, "A variable that is read from a file keeps the file's last line end")
+    return Values(values, paths)
+
+
+def as_bindings(draft: Draft, variables: Values) -> Keys:
+    def binding(name: str, value: Any) -> Any:
+        if name in variables.files:
+            return {"file": variables.files[name]}
+        if isinstance(value, str):
+            is_file = names_file(DiskSource(), draft.folder, value)
+            is_unclear = is_file or WrittenBinding(name, value, is_file).is_path_like
+        else:
+            is_unclear = isinstance(value, dict) and set(value) in ({"text"}, {"file"})
+        return {"text": value} if is_unclear else "" if value is None else value
+
+    return {name: binding(name, value) for name, value in variables.values.items()}
+
+
+def _filled(value: str, values: Keys) -> str:
+    """One that names an unset variable, or is no valid template, is plain text."""
+    if "{" in value:
+        with suppress(NotCarried):
+            if (names := nunjucks.names_in(value)) and names <= values.keys():
+                return nunjucks.rendered(value, values)
+    return value
+
+
+def _from_file(draft: Draft, name: str, written: str, folder: str) -> tuple[str, str | None]:
+    if files.is_code(written) or not files.is_file(written):
+        raise NotCarried(f"its variable {name} is made by code, which import does not run")
+    path = files.path_of(folder, written)
+    kind = mimetypes.guess_type(path)[0] or ""
+    if kind == "application/pdf" or kind.startswith(("audio/", "video/")):
+        raise NotCarried(f"its variable {name} is a PDF, audio or video file")
+    if path.endswith((".yaml", ".yml")):
+        return json.dumps(files.document_in(path), ensure_ascii=False, separators=(",", ":")), None
+    if not kind.startswith("image/"):
+        return files.text_in(path).strip(), draft.relative(path)
+    try:
+        data = read_bytes(path)
+    except Refusal as refusal:
+        raise NotCarried(str(refusal).removesuffix(".")) from None
+    address = f"data:{kind};base64,{base64.b64encode(data).decode()}"
+    return address, draft.add_text(f"image-{hashlib.sha256(data).hexdigest()[:8]}.txt", address)
