@@ -109,6 +109,10 @@ class Evaluation:
     def _begin_retest(self) -> bytes:
         """Leaves a mark until it ends, so that a second try keeps the samples of the first."""
         cache, keys = self._resources.cache, self._table.every_key()
+        if self._job.best_of:  # the new prompt's own samples were drawn afresh a moment ago
+            cases = range(len(self._job.scenarios))
+            own = {self._table.get(case, Series.PROPOSED).key for case in cases}
+            keys = [key for key in keys if key not in own]
         mark = key_of("retest", keys)
         if cache.get(mark, oldest=time.time() - DAY_S) is None:
             cache.forget(keys)

@@ -37,5 +37,6 @@ def add_outputs(result: Result) -> None:
             cache.get((result.receipt or "").encode()) or b"", type=Result
         )
         result.scenarios, result.prompts = kept.scenarios, kept.prompts
+        result.earlier = kept.earlier
         # Here, rows and groups have their own names, not a receipt's labels.
         result.to_excuse, result.could_miss = kept.to_excuse, kept.could_miss

@@ -18,6 +18,8 @@ from promptdiff.suite.bench.names import check_only, only
 from promptdiff.workflow.jobs import job_for, unevaluated
 from promptdiff.workflow.verdicts import Evaluator, RunOptions
 
+_INSTEAD = "Change it there and run `git promptdiff`, or name the other suites after `--`."
+
 
 class _OnModel(TrackedSuite):
     """A suite as it would be with another `model`."""
@@ -80,10 +82,7 @@ def _selected(sides: Sides, paths: list[str], names: tuple[str, ...]) -> list[Tr
     for suite in suites:
         if suite.arm.app:
             with in_suite(suite.path):
-                raise Refusal(
-                    "under `app`, the application picks its model, so --model cannot. Change it "
-                    "there and run `git promptdiff`, or name the other suites after `--`."
-                )
+                raise Refusal(f"its `app` picks the model, so --model cannot. {_INSTEAD}")
     return suites
 
 
@@ -93,21 +92,22 @@ def _prepared(
     if not options.trust and (refusal := distrust(sides, change)):
         raise refusal
     bench = only(change.bench, options.only) if options.only else change.bench
+    if change.suite.arm.build:
+        _refuse_if_build_names_model(sides, ledger, change)
     job = job_for(sides, ledger, change, bench, suites)
-    model = change.suite.arm.model
-    if (
-        change.suite.arm.build
-        and change.arm_changed
-        and (isinstance(job, Result) or any(each.proposed.model != model for each in job.scenarios))
-    ):
-        with in_suite(change.suite.path):
-            raise Refusal(
-                "its `build` command names the model, so --model cannot. Change it there and run "
-                "`git promptdiff`, or name the other suites after `--`."
-            )
     if isinstance(job, Result):
         return replace(job, notes=["It is the baseline's own model and prompt."])
     return replace(job, full=options.full)
+
+
+def _refuse_if_build_names_model(sides: Sides, ledger: Ledger, change: Change) -> None:
+    alone = job_for(
+        sides, ledger, Change(change.suite, None, None, change.overlay), change.bench, 1
+    )
+    assert isinstance(alone, Job)
+    if any(each.proposed.model != change.suite.arm.model for each in alone.scenarios):
+        with in_suite(change.suite.path):
+            raise Refusal(f"its `build` command names the model, so --model cannot. {_INSTEAD}")
 
 
 def _on_record(ledger: Ledger, change: Change) -> dict[str, float]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from promptdiff.contracts.result import (
     ArmLabel,
+    EarlierComparison,
     MetricResult,
     Output,
     Override,
@@ -19,10 +20,13 @@ from promptdiff.contracts.result import (
 from promptdiff.gating.findings import Interval
 from promptdiff.report.content import highlights, numbers
 from promptdiff.report.content.highlights import Tone
+from promptdiff.report.content.safe_text import shorten
 
 DRY_RUN = "dry run"
 ROLLBACK = "rollback"
 PRODUCTION_GOT_WORSE = "Production got worse"
+SLOW_DECAY = "Slow decay"
+COMMITS_NAMED = 12
 VERDICT_TONES: dict[str, Tone] = {
     "pass": "good",
     "fail": "bad",
@@ -81,6 +85,10 @@ def headline(result: Result) -> str:
     if result.verdict == "incomplete":
         scored = sum(not highlights.unscored(scenario) for scenario in cases)
         return f"No verdict: {scored:,} of {total} fully scored."
+    if result.rechecked:
+        fell = [name for loss in result.production_got_worse for name in loss.names]
+        return f"Worse than its receipts on {_some(fell)}." if fell else "As its receipts recorded."
+    blocking += [SLOW_DECAY.lower()] * any(e.result.verdict == "fail" for e in result.earlier)
     if highlights.has_baseline(result):
         down, up, seen = highlights.flip_counts(result)
         total = numbers.count(seen, "case" if has_rows else "scenario")
@@ -169,8 +177,7 @@ def finding(scenario: ScenarioResult) -> str:
 
 
 def score_move(scenario: ScenarioResult) -> str:
-    figures = (highlights.figure(scenario, arm) for _, arm in highlights.arms(scenario))
-    return f"{scenario.metric} {' → '.join(figures)}"
+    return f"{scenario.metric} {_figures(scenario)}"
 
 
 def outcome(scenario: ScenarioResult, output: Output) -> str:
@@ -224,14 +231,16 @@ def net_change(scenario: ScenarioResult) -> str:
         else f"{dataset.rows_drawn:,} of {drawn}"
     )
     flips = f"{dataset.down:,} down, {dataset.up:,} up"
+    if scenario.baseline is None or scenario.baseline.recorded:  # a receipt has no rows
+        flips = ""
     if scenario.metric:
-        return f"{score_move(scenario)} on {drawn}" + f": {flips}." * bool(scenario.baseline)
+        return f"{score_move(scenario)} on {drawn}" + f": {flips}." * bool(flips)
     if interval is None:
         return f"{numbers.percent(scenario.proposed.pass_rate)} pass, on {drawn}"
     change, low, high = map(
         numbers.signed_points, (highlights.change(scenario), interval.low, interval.high)
     )
-    text = f"net {change} points ({low} to {high}) on {drawn}: {flips}."
+    text = f"net {change} points ({low} to {high}) on {drawn}{': ' * bool(flips)}{flips}."
     if dataset.smallest_loss is None:
         return text
     return (
@@ -239,8 +248,31 @@ def net_change(scenario: ScenarioResult) -> str:
     )
 
 
-def production_loss(loss: ProductionLoss) -> str:
+def decay(earlier: EarlierComparison) -> Remark:
+    found, prompt = earlier.result, f"the prompt of {earlier.commit[:7]}"
+    failed = {name: each for name, each in found.metrics.items() if each.verdict == "fail"}
+    fell = [each for each in highlights.ranked(found.scenarios) if each.verdict == "fail"]
+    if not (failed or fell):
+        text = (
+            f"It was also compared with {prompt}, whose {earlier.metric} looked better on record."
+        )
+        return Remark("Note", f"{text} No loss was proven.", "quiet")
+    moves = [f"{each.name} {_figures(each)}" for each in fell]
+    for name, metric in failed.items():
+        tokens = metric.tokens and f"tokens a run {metric.tokens[0]:,.0f} → {metric.tokens[1]:,.0f}"
+        moves.append(tokens or f"{name} {metric_move(name, metric)}")
+    commits = [f"{each.commit[:7]} {shorten(each.subject, 60)}".strip() for each in earlier.since]
+    if rest := len(commits[COMMITS_NAMED:]):
+        commits[COMMITS_NAMED:] = [f"and {rest:,} more"]
+    text = f"this edit passes against the last prompt, but not against {prompt}: {_some(moves)}."
+    text += f" The commits since then: {'; '.join(commits)}." * bool(commits)
+    return Remark(SLOW_DECAY, text, "bad" if found.verdict == "fail" else "warn")
+
+
+def production_loss(loss: ProductionLoss, *, rechecked: bool = False) -> str:
     was, now = numbers.percent(loss.was), numbers.percent(loss.now)
+    if rechecked:
+        return f"on {_some(list(loss.names))}, the receipts have {was}, and fresh samples {now}."
     return (
         f"on {_some(list(loss.names))}, the old prompt used to pass {was}, and now passes {now}. "
         "This edit is not the cause: the model or its provider has probably changed."
@@ -258,9 +290,10 @@ def remarks(result: Result) -> list[Remark]:
     """Everything a suite's report says besides its tables, the most urgent first."""
     found = [Remark("Error", error, "bad") for error in result.errors]
     found += [
-        Remark(PRODUCTION_GOT_WORSE, production_loss(each), "bad")
+        Remark(PRODUCTION_GOT_WORSE, production_loss(each, rechecked=bool(result.rechecked)), "bad")
         for each in result.production_got_worse
     ]
+    found += map(decay, result.earlier)
     for label, override in (
         ("Waived", result.waiver),
         ("Bypassed", result.bypass),
@@ -359,6 +392,10 @@ def suite_tally(report: Report) -> str:
     listed = ", ".join(f"{number:,} {word}" for word, number in counts.items())
     suites = numbers.count(len(report.suites), "suite")
     return suites if report.plan else f"{suites}: {listed}"
+
+
+def _figures(scenario: ScenarioResult) -> str:
+    return " → ".join(highlights.figure(scenario, arm) for _, arm in highlights.arms(scenario))
 
 
 def _some(names: list[str]) -> str:

@@ -3,7 +3,14 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from promptdiff.contracts.result import NextStep, Output, Report, Result, ScenarioResult
+from promptdiff.contracts.result import (
+    EarlierComparison,
+    NextStep,
+    Output,
+    Report,
+    Result,
+    ScenarioResult,
+)
 from promptdiff.report.content import highlights, numbers, wording
 from promptdiff.report.content.safe_text import one_line, printable, shorten
 from promptdiff.report.text import columns
@@ -58,7 +65,8 @@ class Page:
             result.name, wording.subject_path(result), verdict, wording.sides(report)
         )
         remarks = wording.remarks(result)
-        urgent = [each for each in remarks if each.label == wording.PRODUCTION_GOT_WORSE]
+        first = (wording.PRODUCTION_GOT_WORSE, wording.SLOW_DECAY)
+        urgent = [each for each in remarks if each.label in first]
         closing = self.remarks([each for each in remarks if each not in urgent])
         if sensitivity := wording.sensitivity(result):
             closing += self.prose(sensitivity, "dim")
@@ -75,9 +83,17 @@ class Page:
             *map(self.dataset, highlights.datasets(result)),
             *self.evidence(result),
             self.metrics(result),
+            *(block for each in result.earlier for block in self.earlier(each)),
             closing,
             self.next_steps(result.next_steps),
         ]
+
+    def earlier(self, earlier: EarlierComparison) -> list[Block]:
+        found = earlier.result
+        if found.verdict != "fail" or highlights.lower_is_better(earlier.metric):
+            return []
+        heading = self.prose(f"Against the prompt of {earlier.commit[:7]}:", "bold")
+        return [heading + self.table(found), *self.evidence(found)]
 
     def banner(self, name: str, path: str, verdict: str, sides: str = "") -> str:
         room = self.width - len(verdict) - 2
