@@ -161,7 +161,10 @@ def matched(
     in_place = old.has(suite.path)
     earlier = old.at(suite.path) if in_place else _renamed_from(suite, _gone(old, new), overlay)
     if earlier and not earlier.fault():
-        return Change(suite, earlier, earlier.arm, overlay)
+        # One with no scenarios gated nothing, so its keys are as free as a new suite's.
+        was_gate = earlier.file.keys.scenarios != [] and earlier.file.has_scenarios
+        baseline = earlier.arm if was_gate else earlier_arm(suite, overlay)
+        return Change(suite, earlier, baseline, overlay)
     # The old suite is broken or missing, so read the old prompt with the new suite's keys.
     # If it was broken, its model may have changed unseen: measure an unchanged prompt as new.
     baseline = earlier_arm(suite, overlay)

@@ -95,6 +95,7 @@ def test_correcting_the_model_that_init_guessed_is_measured_as_new(hooked, model
     monkeypatch.setenv("OPENAI_BASE_URL", model.url)
     hooked.git("rm", "-q", SUITE)
     hooked.promptdiff("init", PROMPT, "--runner", "openai")
+    hooked.edit(f"  - {scenario('refund')}", SUITE)
     hooked.save()
     (guess,) = (line for line in hooked.read(SUITE).splitlines() if line.startswith("model:"))
     hooked.write(SUITE, hooked.read(SUITE).replace(guess, "model: gpt-5.5"))

@@ -9,6 +9,8 @@ def test_a_suite_with_no_scenarios_is_free_to_add_but_passes_no_edit(project):
     project.promptdiff("install")
     project.suite(scenarios=None)
     assert "has no scenarios, so an edit" in project.commit().text
+    project.suite(scenarios=None, model="corrected")
+    project.commit()
     project.edit("BREAK refund")
     refused = project.commit(code=None)
     assert refused.returncode

@@ -2,6 +2,8 @@
 
 import ast
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from promptdiff.errors import Refusal, did_you_mean
@@ -15,22 +17,49 @@ def read_constant(data: bytes, path: str, steps: list[Step]) -> tuple[Any, list[
     """The constant that the steps name, and any steps that lead nowhere from it."""
     allowance = Allowance()
     try:
+        with _parsed(data, path, allowance) as module:
+            value, steps_left = _follow(module, path, steps)
+            allowance.spend_on(value)
+            return _plain(module, value), steps_left
+    except Computed as computed:
+        raise Refusal(
+            f"{path}, line {computed.line}: {'.'.join(map(str, steps))} is computed or may be "
+            "changed when the file runs, so it cannot be read as a constant. Use `build` for it."
+        ) from None
+
+
+def constants_in(data: bytes, path: str) -> dict[str, Any]:
+    """Every constant that a selector could name. A class is a mapping of its own."""
+    allowance = Allowance()
+
+    def members(module: Module, owner: Namespace, outer: tuple[Namespace, ...]) -> dict[str, Any]:
+        found = {}
+        for name in owner.names:
+            with suppress(Computed):
+                value = module.member(owner, name)
+                if not isinstance(value, Namespace | Function | Imported):
+                    allowance.spend_on(value)
+                    found[name] = _plain(module, value)
+                elif isinstance(value, Namespace) and value not in outer:
+                    found[name] = members(module, value, (*outer, value))
+        return found
+
+    with _parsed(data, path, allowance) as module:
+        return members(module, module.globals, ())
+
+
+@contextmanager
+def _parsed(data: bytes, path: str, allowance: Allowance) -> Iterator[Module]:
+    try:
         with warnings.catch_warnings(action="ignore"):
             module = Module(ast.parse(data, path), allowance)
-        value, steps_left = _follow(module, path, steps)
-        allowance.spend_on(value)
-        return _plain(module, value), steps_left
+        yield module
     except SyntaxError as error:
         raise Refusal(f"{path} is not valid Python: line {error.lineno}: {error.msg}.") from None
     except (ValueError, RecursionError, MemoryError) as error:
         raise Refusal(f"{path} cannot be parsed as Python: {error}.") from None
     except TooLarge as limit:
         raise Refusal(f"The constants in {path} expand past {limit}. Use `build`.") from None
-    except Computed as computed:
-        raise Refusal(
-            f"{path}, line {computed.line}: {'.'.join(map(str, steps))} is computed or may be "
-            "changed when the file runs, so it cannot be read as a constant. Use `build` for it."
-        ) from None
 
 
 def _follow(module: Module, path: str, steps: list[Step]) -> tuple[Any, list[Step]]:

@@ -94,7 +94,8 @@ def handlebars_variables(template: Template) -> Names:
                 every.add(name)
                 if piece.branch == 0 and piece.opens is None and not is_partial:
                     printed.add(name)
-    return Names(frozenset(every), frozenset(printed), frozenset(helpers - _HELPERS))
+    unknown = frozenset(filter(_PATH.fullmatch, helpers - _HELPERS))
+    return Names(frozenset(every), frozenset(printed), unknown)
 
 
 def reached_branches(template: Template, variables: Variables) -> set[int]:

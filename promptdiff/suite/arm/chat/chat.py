@@ -24,6 +24,7 @@ class Chat:
     settings: dict[str, Any] = field(default_factory=dict)  # by the names that the file uses
     defaults: dict[str, Any] = field(default_factory=dict)
     required: tuple[str, ...] = ()  # variables that the file declares, and that need a value
+    thread: str | None = None  # the variable that stands for the earlier turns
 
     def turns(self, render: Render, variables: Variables, history: list[Message]) -> list[Message]:
         """The rendered turns, with a scenario's earlier ones in the place that the format has."""

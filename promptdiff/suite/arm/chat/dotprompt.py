@@ -42,6 +42,8 @@ class Dotprompt(Chat):
     def parameters(self, api: Api, overridden: Mapping[str, Any]) -> dict[str, Any]:
         if helpers := handlebars.handlebars_variables(self.templates[0]).helpers:
             raise Refusal(f"the helper {min(helpers)} is defined in your code. Use `app`.")
+        if re.search(r"\{\{~?#\s*role\s", self.templates[0].text):
+            raise Refusal('Dotprompt drops the text inside {{#role}}. Write {{role "user"}}.')
         sent = {}
         for written, value in self.settings.items():
             name = snake_case(written)

@@ -9,22 +9,17 @@ from promptdiff.suite.reader import Reader
 from promptdiff.suite.templates.template import Template
 
 # A licence may stand above it, as comments.
-_FENCED = re.compile(r"(?:(?:#.*|[ \t]*)\n)*---[ \t]*\n((?s:.*?))^---[ \t]*$", re.MULTILINE)
-
-
-def frontmatter_of(text: str, path: str) -> tuple[Any, int]:
-    """What the frontmatter holds, and where it ends."""
-    if not (found := _FENCED.match(text)):
-        return None, 0
-    above = "\n" * text.count("\n", 0, found.start(1))
-    return parse_document(above + found[1], f"The frontmatter of {path}", "yaml"), found.end()
+FENCED = re.compile(r"(?:(?:#.*|[ \t]*)\n)*---[ \t]*\n((?s:.*?))^---[ \t]*$", re.MULTILINE)
 
 
 def read_fenced(
     reader: Reader, written: str, format: Literal["prompty", "dotprompt"]
 ) -> tuple[dict[str, Any], Template]:
     path, text = reader.text(written)
-    keys, end = frontmatter_of(text, path)
+    keys, end = None, 0
+    if found := FENCED.match(text):
+        settings = "\n" * text.count("\n", 0, found.start(1)) + found[1]  # on the file's lines
+        keys, end = parse_document(settings, f"The frontmatter of {path}", "yaml"), found.end()
     if not isinstance(keys, dict | None) or (not end and text.lstrip().startswith("---")):
         raise Refusal(f"The frontmatter of {path} must be a mapping between two `---` lines.")
     body = text[end:].lstrip() if end else text

@@ -64,7 +64,6 @@ class EarlyPrompty(Chat):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Prompty(Chat):
-    thread: str | None  # the variable that stands for the earlier turns
     is_strict: bool
 
     def turns(self, render: Render, variables: Variables, history: list[Message]) -> list[Message]:
@@ -132,7 +131,9 @@ def read_prompty(reader: Reader, written: str) -> Chat:
         if found[1].lower() == "env":
             return found[2].partition(":")[2] or value
         file = posixpath.join(posixpath.dirname(written), found[2])
-        files.append(reader.input(file).path)
+        files.append(reader.source.locate(reader.folder, file))
+        if reader.source.kind(files[-1]) is None:
+            raise Refusal(f"{found[0]} names {files[-1]}, which does not exist, or is not in git.")
         return reader.data(file) if file.endswith(DOCUMENT_SUFFIXES) else reader.text(file)[1]
 
     with within(body.origin):

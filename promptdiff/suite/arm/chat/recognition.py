@@ -8,12 +8,13 @@ from promptdiff.errors import Refusal
 from promptdiff.files.documents import DOCUMENT_SUFFIXES, parse_document
 from promptdiff.files.source import Source
 from promptdiff.files.text import decode
-from promptdiff.suite.arm.chat.frontmatter import frontmatter_of
+from promptdiff.suite.arm.chat.frontmatter import FENCED
 
 CODE_SUFFIXES = (
     *(".py", ".ipynb", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".go", ".rs"),
     *(".java", ".kt", ".scala", ".cs", ".rb", ".php", ".swift", ".dart", ".ex", ".c", ".cpp"),
 )
+_DOTPROMPT_KEY = r"^(config|input|output|tools):|^model: *\S+/"
 _DOTPROMPT_TAG = r"\{\{~?\s*(role\s|history\s*~?\}\}|media\s|#(if|each|unless)\s|>)"
 
 
@@ -35,13 +36,9 @@ def is_chat_file(source: Source, path: str) -> bool:
             return holds_turns(parse_document(decode(source.read(path), path), path))
         if name.endswith(".prompt"):
             text = decode(source.read(path), path)
-            if re.search(_DOTPROMPT_TAG, text):
-                return True
-            keys, _ = frontmatter_of(text, path)
-            marks = {"config", "input", "output", "tools"}
-            return isinstance(keys, dict) and (
-                bool(marks & keys.keys()) or "/" in str(keys.get("model"))
-            )
+            fenced = FENCED.match(text)
+            has_settings = fenced and re.search(_DOTPROMPT_KEY, fenced[1], re.MULTILINE)
+            return bool(has_settings or re.search(_DOTPROMPT_TAG, text))
     return name.endswith(".prompty")
 
 

@@ -184,7 +184,7 @@ def test_the_request_is_the_one_that_prompty_0_1_makes(folder, tmp_path):
         ("model: {api: embedding}", "Hi", "no chat"),
         ("model: m\ntemplate: {format: {kind: mustache}}", "Hi", "only Jinja"),
         ("model: m\ntools: [{name: t, kind: mcp}]", "Hi", "Use `app`"),
-        ("model: m\ntools: ${file:gone.json}", "Hi", "gone.json does not exist"),
+        ("model: m\ntools: ${file:gone.json}", "Hi", "gone.json, which does not exist"),
         ("model: m\ninputs: [3]", "Hi", "needs a `name`"),
         ("model: [m]", "Hi", "`model` must be a mapping"),
         ("model: m", "", "no prompt below"),

@@ -1,0 +1,1 @@
+"""The first suite for a prompt, a chat file or an application."""
