@@ -65,7 +65,7 @@ def _cuts(old: str, olds: list[Span], new: str, news: list[Span]) -> Iterator[Cu
 
 def _pairs(olds: list[tuple[str, ...]], news: list[tuple[str, ...]]) -> Iterator[Cut]:
     """Pieces that are equal, alike, or else in each other's place."""
-    for tag, i, i_end, j, j_end in SequenceMatcher(None, olds, news, autojunk=False).get_opcodes():
+    for tag, i, i_end, j, j_end in SequenceMatcher(None, olds, news).get_opcodes():
         for each in range(i, i_end) if tag == "replace" else ():
             ahead = range(j, min(j_end, j + _LOOK_AHEAD))
             likeness = {n: SequenceMatcher(None, olds[each], news[n]).ratio() for n in ahead}

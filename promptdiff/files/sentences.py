@@ -11,12 +11,12 @@ _FENCE = re.compile(r"`{3,}(?!.*`)|~{3,}")
 _EXAMPLE_TAG = re.compile(r"<(\w*example)\b[^>]*>", re.IGNORECASE)
 _ITEM = re.compile(r"([-*+•]|\d{1,3}[.)])\s+|\|")
 # A heading, a rule, a lone tag, a table's rule, or a short label that opens what follows.
-_STRUCTURE = re.compile(r"#{1,6}\s.*|[-=*_|:\s]{3,}|</?[\w:-]+[^<>]*>|\**\w+( \w+)?\**:\**")
+_STRUCTURE = re.compile(r"#{1,6}\s.*|[-=*_|:\s]{3,}|</?[\w:-][^<>]*>|\**\w+( \w+)?\**:\**")
 _TABLE_RULE = re.compile(r"[ \t]*\n[ \t]*\|[-|: ]+(\n|\Z)")
 _ASKING = re.compile(r"\**(q|question|input|user|human|customer)\**:", re.IGNORECASE)
 _ANSWERING = re.compile(r'\**(a|answer|output|assistant|ai|reply|response)\**:|\{\s*("|$)', re.I)
 _LABEL = re.compile(r"[\w-]+:\s")
-_STOP = re.compile(r"""[.!?]+["'”’)\]*_]*(?=\s+(\S))|[。！？]+[」』”）]*(?=\s*(\S))""")  # noqa: RUF001
+_STOP = re.compile(r"""[.!?]["'”’)\]*_]*+(?=\s++(\S))|[。！？][」』”）]*+(?=\s*+([^。！？]))""")  # noqa: RUF001
 _STOPPED = re.compile(r"""[.!?:。！？]["'”’)\]*_」]*$""")  # noqa: RUF001
 _ABBREVIATION = re.compile(r"(?:\b(?:e\.g|i\.e|vs|Mrs?|Ms|Dr|St|approx)|(?:\b[A-Z]\.)+[A-Z])$")
 _WRAPPED_LINE = 70  # columns, past which a line may have been broken only to fit

@@ -62,6 +62,7 @@ def test_an_endpoint_never_gets_the_other_ones_key(project, monkeypatch):
         assert {each.headers["authorization"] for each in endpoint.requests} == {f"Bearer {key}"}
 
 
+@pytest.mark.slow
 def test_only_the_flipped_rows_are_searched(project):
     rows = [f"{'refund' if n < 8 else 'login'} {n}" for n in range(16)]
     project.write("prompts/rows.csv", "\n".join(["prompt", *rows]))

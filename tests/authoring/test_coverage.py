@@ -67,6 +67,7 @@ def test_after_an_edit_earlier_guards_are_tried_first_and_proven_again(project):
     assert first.guarded_share == 2 / 32 and covered(project).calls == 0
 
 
+@pytest.mark.slow
 def test_a_dataset_guards_only_what_its_gate_would_notice(project):
     rows = [*(f"refund {n}" for n in range(10)), "login 1"]
     project.write("prompts/rows.csv", "\n".join(["prompt", *rows]))
@@ -75,9 +76,9 @@ def test_a_dataset_guards_only_what_its_gate_would_notice(project):
     found = labels(covered(project))
     project.save()
     project.write(PROMPT, TEXT.replace("- Know login.\n", ""))
-    is_noticed = project.promptdiff("--no-daemon", code=None).returncode == 1
+    project.promptdiff("--no-daemon", code=0)
     assert found["Know refund."] == ["rows"]
-    assert found["- Know login."] == (["rows"] if is_noticed else "unguarded")
+    assert found["- Know login."] == "unguarded"
 
 
 def test_an_outage_is_no_guard(project):
