@@ -256,6 +256,8 @@ class ShippingCheck:
                 "Production changed this prompt in commits that this branch lacks: run `git pull`. "
                 "Only a force push would undo that change, and it has no receipt."
             )
+        if change.unsent_edits:
+            return change.unsent_edits[0].advice()
         if change.on_earlier_tests:
             return "No receipt: this prompt has not been evaluated on these tests."
         others = self._ledger.decisive_for(change.suite.arm_digest)

@@ -98,7 +98,9 @@ def _missing_key(service: Service) -> list[str]:
     if service.key_variable:
         is_missing = not os.environ.get(service.key_variable)
     else:
-        is_missing = kind.key_variable and not (service.base_url or _is_set_up(service.runner))
+        is_missing = bool(kind.key_variable) and not (
+            service.base_url or _is_set_up(service.runner)
+        )
     variable = service.key_variable or kind.key_variable
     return [f"No key was found here. Set {variable}, or change `runner`."] if is_missing else []
 

@@ -33,7 +33,7 @@ class ChatWriter:
         chat, variables = self._chat, self.variables(variables, prompt)
         if missing := [n for n in chat.required if n in self._names and n not in variables]:
             raise variables.unbound(missing, chat.origin)
-        is_placed = self._render.input in self._names or column in map(str.lower, self._names)
+        is_placed = self._render.input in self._names or column in {n.lower() for n in self._names}
         follows = prompt is not None and not is_placed
         if follows and (not chat.takes_further_turn or self._render.input != Render().input):
             names = ", ".join(sorted(self._names)) or "none"

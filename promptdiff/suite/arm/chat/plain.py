@@ -21,6 +21,7 @@ from promptdiff.suite.templates.template import Template, Variables
 
 GITHUB_MODELS = "github"
 _IMAGE_KEYS = ("image_url", "url", "data")
+_GITHUB_KEYS = {"modelParameters", "responseFormat", "testData", "evaluators"}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -81,13 +82,15 @@ def read_plain(reader: Reader, document: Any, path: str, selector: str) -> Plain
 
     written = list(map(templated, turns, places))
     includes = [template.identity.get("includes") for template in templates]
-    is_github = path.lower().endswith(("prompt.yml", "prompt.yaml")) and "/" in (model or "")
+    is_github = "/" in (model or "") and (
+        path.lower().endswith(("prompt.yml", "prompt.yaml")) or keys.keys() & _GITHUB_KEYS
+    )
     return PlainChat(
         origin=origin,
         identity=json.dumps([turns, model, settings, includes]),
         templates=tuple(templates),
         model=model,
-        provider=GITHUB_MODELS if is_github or "modelParameters" in keys else None,
+        provider=GITHUB_MODELS if is_github else None,
         settings=settings,
         written=written,
     )
