@@ -130,7 +130,7 @@ class CommitCheck:
                 return list(dict.fromkeys([tip, parting or tip]))
         return []
 
-    @cached_property
+    @property
     def _remote(self) -> Remote:
         return tracked_remote(self._repository)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from promptdiff.errors import Refusal, Unfinished
@@ -215,8 +215,9 @@ class Server(Remote):
         return Listing(self._repository.answer("symbolic-ref", "-q", "HEAD"), tips)
 
 
+@lru_cache(maxsize=1)
 def tracked_remote(repository: Repository) -> Remote:
-    """As this clone last saw it, with no use of the network."""
+    """As this clone last saw it, with no use of the network. Read once for each command."""
     return Remote(repository, usual_remote(repository), asking="never")
 
 

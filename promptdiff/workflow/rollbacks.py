@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import pygit2
 from msgspec.structs import replace
 
 from promptdiff.changes.matching import Change, matched
@@ -20,17 +21,17 @@ def as_rollback(
     production: str | None,
     fetch_receipts: Callable[[], object] | None = None,
 ) -> Result | None:
-    """`change` is against the revision `production`. Receipts are fetched only if they may help."""
+    """`change` is against the object `production`. Receipts are fetched only if they may help."""
     objects, digest = change.suite.source.objects, change.suite.arm_digest
-    tip = change.baseline and production and objects.repository.resolve(production)
-    if not tip or not change.arm_changed:
+    is_commit = production and isinstance(objects.store.get(production), pygit2.Commit)
+    if not (production and is_commit and change.baseline and change.arm_changed):
         return None
     suite = change.earlier if change.earlier and not change.earlier.fault() else change.suite
-    history = ArmHistory(objects, ledger, suite, tip)
+    history = ArmHistory(objects, ledger, suite, production)
     restored = history.restored_by(digest)
     if restored is None and fetch_receipts and history.has_met(digest):
         fetch_receipts()
-        restored = ArmHistory(objects, ledger, suite, tip).restored_by(digest)
+        restored = ArmHistory(objects, ledger, suite, production).restored_by(digest)
     if restored is None:
         return None
     return replace(unevaluated(change), rollback=restored.commit, prompts=prompt_changes(change))

@@ -19,7 +19,6 @@ class Shipments:
     def __init__(self, project):
         self.project, self.folder = project, "prompts"
         project.git("remote", "add", "origin", "../remote.git", code=None)
-        self.objects = Objects(Repository(str(project.path)))
         self.push(None)
 
     def commit(self, text, verdict):
@@ -33,6 +32,7 @@ class Shipments:
             self.evaluate(self.production, verdict)
         self.production = self.project.id_of("HEAD")
         self.project.git("update-ref", "refs/remotes/origin/main", self.production)
+        self.objects = Objects(Repository(str(self.project.path)))  # as a new command sees it
 
     def ship(self, text, verdict="pass"):
         self.commit(text, verdict)
