@@ -23,6 +23,7 @@ _SECTIONS = {
         "promptdiff.production": "The branch that is in production, if not the remote's default.",
         "promptdiff.protect": "Patterns of the refs that a push checks. All, by default.",
         "promptdiff.pushNotes": "Whether a push publishes the receipts. True by default.",
+        ".promptdiffconfig": "The team's onCommit, production and protect, as production has them.",
     },
     "ENVIRONMENT": {
         "PROMPTDIFF_HOME": "One folder for the cache, the socket and the logs.",

@@ -202,7 +202,7 @@ class Evaluation:
             result.warnings += gateway_warnings(samples, apps.unknown_paths)
         if rules:
             rules.conclude(result)
-        elif self._no_key and self._job.rules == "gate" and not result.calls:
+        elif self._no_key and self._job.rules == "gate":
             result.errors, result.scenarios, result.lacks_key = [self._no_key], [], True
         else:
             result.errors = self._error_lines()

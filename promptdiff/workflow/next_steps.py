@@ -74,7 +74,8 @@ class NextSteps:
 
     def _command(self, *flags: str, verb: str = "") -> str:
         words = [f"git promptdiff {verb}".rstrip(), *map(shlex.quote, self._arguments)]
-        if "--waive" not in flags and distrust(self._sides, self._change):
+        # With no arguments, the command compares the worktree, which is trusted.
+        if self._arguments and "--waive" not in flags and distrust(self._sides, self._change):
             words.append("--trust")
         words += flags
         if self._one_of_several or self._sides.only_suites:

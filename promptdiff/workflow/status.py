@@ -69,7 +69,7 @@ def needed_by_a_push(objects: Objects, ledger: Ledger) -> list[str]:
                 step, against = result.next_steps[0], remote.production_name
                 state = "failed" if result.receipt else "has no receipt"
                 notes.append(
-                    f"To ship, {result.name} must pass against {against}, and it {state}. "
+                    f"To ship, {result.name} must pass against {against}, and it {state}.\n"
                     f"{step.label}:\n  {step.command}"
                 )
     return list(dict.fromkeys(notes))

@@ -302,7 +302,7 @@ def remarks(result: Result) -> list[Remark]:
         if override:
             found.append(Remark(label, override_text(override), "warn"))
     if result.rollback:
-        text = f"production held this prompt from {result.rollback[:7]}, so it needs no evaluation"
+        text = f"no evaluation is needed to go back to the prompt of {result.rollback[:7]}"
         found.append(Remark("Rollback", text, "warn"))
     if models := _model_change(result):
         found.append(Remark("Model", models, "quiet"))
