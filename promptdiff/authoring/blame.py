@@ -1,6 +1,7 @@
 """What `blame` does: finds the hunks of an edit that cause its failure."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import cast
 
@@ -17,6 +18,7 @@ from promptdiff.contracts.job import Job
 from promptdiff.contracts.probes import Blame, Hunk, ProbeReport, probe_report
 from promptdiff.contracts.result import Result
 from promptdiff.errors import Refusal
+from promptdiff.git.objects import digest
 from promptdiff.masking import masked
 from promptdiff.receipts.ledger import Ledger
 from promptdiff.receipts.outputs import with_outputs
@@ -115,6 +117,9 @@ class _Case:
             report.notes.append(
                 f"No worse with every hunk than with none: {', '.join(causes.not_reproduced)}."
             )
+            with suppress(Refusal):
+                if digest(self._arm_with(frozenset()).manifest()) != self.change.baseline_digest:
+                    report.notes.append("The cause may be a setting that could not be undone.")
         if causes.unexplained:
             report.errors.append(
                 f"No cause could be confirmed for {', '.join(causes.unexplained)}. Either many "

@@ -80,7 +80,10 @@ class Spending:
         report.calls += sum(result.calls for result in results)
         if any(map(_has_replays, results)) and _REPLAYS not in report.warnings:
             report.warnings.append(_REPLAYS)
-        arms = [each.proposed for result in results for each in result.scenarios]
+        entries = [each for result in results for each in result.scenarios]
+        arms = [each.proposed for each in entries]
+        if not jobs[0].probe:
+            arms += [each.baseline for each in entries if each.baseline]
         report.cached_calls += max(sum(arm.cached for arm in arms) - seen, 0)
         self._samples += sum(arm.total_runs for arm in arms) - seen
         if errors := [e for result in results if not result.nothing_passed for e in result.errors]:

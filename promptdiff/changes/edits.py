@@ -181,9 +181,14 @@ def _blocks(file: EditedFile) -> list[Hunk]:
         return []
     old, new = file.texts
     blocks: dict[str, list[Part]] = {}
+    commas: list[Part] = []  # in JSON, the line above a new last key changes along with it
     for hunk in text_hunks(old, new, lines):
+        if old[slice(*hunk.old)].rstrip(",") == new[slice(*hunk.new)].rstrip(","):
+            commas.append(Part(file, hunk))
+            continue
         text, end = (new, hunk.new.end) if new[slice(*hunk.new)].strip() else (old, hunk.old.end)
         found = _KEY.findall(text, 0, end)
         keys = (key for indent, key in reversed(found) if indent == found[0][0])
-        blocks.setdefault(next(keys, ""), []).append(Part(file, hunk))
+        blocks.setdefault(next(keys, ""), []).extend([*commas, Part(file, hunk)])
+        commas = []
     return [tuple(parts) for key, parts in blocks.items() if key != "scenarios"]

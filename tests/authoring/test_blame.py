@@ -1,10 +1,11 @@
+import json
 import sys
 
 import pytest
 
 from tests.support.endpoint import Answer, Endpoint
 from tests.support.probing import blamed
-from tests.support.project import ORIGINAL, PROMPT, SUITE, obedient, scenario
+from tests.support.project import ORIGINAL, PROMPT, SUITE, obedient, scenario, suite_keys
 
 EDITED = "Route every ticket.\nBe brief. BREAK refund. Be kind.\nAnswer in English.\nNever guess.\n"
 
@@ -123,3 +124,29 @@ for each in json.load(sys.stdin):
     project.write("prompts/b.py", edited)
     project.edit("Be kind.")
     assert [line for _, line, _ in guilty(blamed(project)[0])] == [2, 3]
+
+
+@pytest.mark.slow
+def test_a_moved_prompt_keeps_its_hunks_and_a_swapped_skill_comes_back(project):
+    project.write("prompts/a.md", "Be calm.\n")
+    project.suite(skills=["a.md"], scenarios=[scenario("refund")])
+    project.save()
+    project.git("mv", PROMPT, "prompts/new.md")
+    project.git("rm", "prompts/a.md")
+    project.write("prompts/b.md", "BREAK refund\n")
+    project.suite(agent="new.md", skills=["b.md"], scenarios=[scenario("refund")])
+    project.edit("Be kind.", "prompts/new.md")
+    report, files = blamed(project)
+    assert {h.after: h.guilty for h in report.hunks} == {"Be kind.": False, "- b.md": True}
+    assert files["prompts/a.md"] == b"Be calm.\n"
+
+
+@pytest.mark.slow
+def test_a_setting_added_at_the_end_of_a_json_suite_is_blamed(project):
+    path, keys = "prompts/t.promptdiff.json", suite_keys(project.endpoint.url)
+    project.git("rm", SUITE)
+    project.write(path, json.dumps(keys, indent=2))
+    project.save()
+    project.write(path, json.dumps(keys | {"requestParams": {"user": "BREAK login"}}, indent=2))
+    project.edit("Be kind.")
+    assert json.loads(blamed(project)[1][path]) == keys

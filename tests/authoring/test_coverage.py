@@ -146,3 +146,12 @@ if __name__ == "__main__":
     program = {kind: entry | {"inputs": ["p.py", "triage.md"]}}
     project.suite(agent=None, scenarios=[scenario("refund")], **program)
     assert labels(covered(project)) == {"Know refund.": ["refund"], "Be brief.": "unguarded"}
+
+
+def test_a_scenario_that_only_scores_guards_what_keeps_its_score_up(project):
+    project.endpoint.script = lambda request: "a b c d" if "guess" in request.system else "a"
+    grader = {"type": "text", "contains": list("abcd"), "metric": "recall", "minScore": 0}
+    project.suite(scenarios=[scenario("refund", grader=grader)])
+    assert [each.text for each in covered(project).instructions if each.scenarios] == [
+        "- Never guess."
+    ]
