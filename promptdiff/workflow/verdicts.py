@@ -1,6 +1,6 @@
 """Gets each changed suite its verdict, and the verdict its receipt."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -10,13 +10,13 @@ from promptdiff.changes.matching import Change
 from promptdiff.changes.sides import Sides
 from promptdiff.changes.trust import distrust
 from promptdiff.contracts.job import Job
-from promptdiff.contracts.result import Override, Result
+from promptdiff.contracts.result import Override, Result, ScenarioResult
 from promptdiff.errors import MissingKey, Refusal
 from promptdiff.receipts.endpoints import is_from_here
 from promptdiff.receipts.ledger import Finding, Ledger, Standing
 from promptdiff.receipts.outputs import keep_outputs, with_outputs
 from promptdiff.receipts.prompt_files import prompt_changes
-from promptdiff.receipts.receipt import Receipt
+from promptdiff.receipts.receipt import Receipt, ScenarioRecord
 from promptdiff.suite.bench.names import (
     bypassable,
     check_bypass,
@@ -176,7 +176,7 @@ class Verdicts:
             same = [
                 receipt
                 for receipt in standing.live
-                if receipt.verdict == result.verdict and is_from_here(receipt, change)
+                if _describes(receipt, result) and is_from_here(receipt, change)
             ]
             if overrides or not (same or (standing.failed and result.verdict != "fail")):
                 superseded = [receipt.id for receipt in standing.live] if overrides else []
@@ -221,3 +221,19 @@ class Verdicts:
 
     def _steps(self, change: Change) -> NextSteps:
         return NextSteps(self._sides, change, one_of_several=self._suites > 1)
+
+
+def _describes(receipt: Receipt, result: Result) -> bool:
+    """Whether it holds this very verdict and these numbers, so that its id may stand by them."""
+
+    def counts(scenarios: Sequence[ScenarioRecord | ScenarioResult]) -> list[tuple[int, int]]:
+        whole = (each for each in scenarios if not (each.dataset and each.dataset.group_of))
+        arms = (arm for each in whole for arm in (each.baseline, each.proposed) if arm)
+        return [(arm.passes, arm.total_runs) for arm in arms]
+
+    recorded = {name: (each.before, each.after) for name, each in receipt.metrics.items()}
+    return (
+        receipt.verdict == result.verdict
+        and counts(receipt.scenarios) == counts(result.scenarios)
+        and recorded == {name: (each.before, each.after) for name, each in result.metrics.items()}
+    )
