@@ -55,10 +55,11 @@ def load(path: str) -> None:
     validate(assemble(source, suite, bench, None, arm, rules="gate", kinds=kinds, environment={}))
 
 
-def outcome(path: Path) -> tuple[str, list[str], bool]:
+def outcome(path: Path, model: str | None = None) -> tuple[str, list[str], bool]:
     """How far it got, why no further, and whether it has an assertion."""
+    name = re.sub(r"\W", "-", f"{path.stem}-{model}")
     try:
-        imported = prepare(str(path), Options(name=re.sub(r"\W", "-", path.stem)))
+        imported = prepare(str(path), Options(name=name, model=model))
     except Refusal as refusal:
         return "refused", [str(refusal).rpartition("\n")[2].partition(": ")[2]], False
     write(imported)
@@ -68,7 +69,8 @@ def outcome(path: Path) -> tuple[str, list[str], bool]:
         for suite in imported.suites:
             load(suite)
     except Refusal as refusal:
-        state = "lacks only a runner" if models and not lost else "does not load"
+        is_the_model = models and outcome(path, "behind-a-gateway")[0] == "whole"
+        state = "whole once given --model" if is_the_model else "does not load"
         return state, [*(models or [str(refusal)]), *lost], bool(imported.checks)
     return "loads, with something left out" if lost else "whole", lost, bool(imported.checks)
 

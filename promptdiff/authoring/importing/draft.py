@@ -28,6 +28,9 @@ class Options(NamedTuple):
     limit: int | None = None
     match: str | None = None
     provider: str | None = None
+    runner: str | None = None
+    model: str | None = None
+    base_url: str | None = None
 
 
 class Tests(NamedTuple):
@@ -62,6 +65,10 @@ class Draft:
 
     def note(self, text: str) -> None:
         self.notes[text] = None
+
+    def note_guessed_model(self) -> None:
+        if not (self.suite or self.options.model):
+            self.note("The file names no model, so the suite's is a guess. Change it to yours.")
 
     def relative(self, path: str) -> str:
         """A path from the working directory, as the suite names it."""

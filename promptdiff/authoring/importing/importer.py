@@ -1,6 +1,5 @@
 """Imports one file: drafts its suites, checks that they load, and writes what is new."""
 
-import hashlib
 import json
 import os
 from contextlib import suppress
@@ -25,6 +24,7 @@ from promptdiff.suite.bench.bench import literal_kinds, read_bench
 from promptdiff.suite.format.loading import read_suite
 
 _JUDGE_MODEL_KEYS = ("runner", "model", "baseUrl", "api", "apiKeyEnv", "headers", "requestParams")
+_OF_AN_ENDPOINT = ("baseUrl", "apiKeyEnv", "headers")
 _MOST_REASONS = 5
 
 
@@ -52,14 +52,16 @@ class _WithDrafts(DiskSource):
         self._files = files
 
     def kind(self, path: str) -> PathKind | None:
-        return "file" if path in self._files else super().kind(path)
+        if path in self._files:
+            return "file"
+        is_folder = any(file.startswith(f"{path}/") for file in self._files)
+        return "folder" if is_folder else super().kind(path)
 
     def read(self, path: str) -> bytes:
         return self._files[path] if path in self._files else super().read(path)
 
     def content_id(self, path: str) -> str:
-        drafted = self._files.get(path)
-        return super().content_id(path) if drafted is None else hashlib.sha256(drafted).hexdigest()
+        return path  # nothing is cached or stored under it
 
 
 def prepare(path: str, options: Options) -> Imported:
@@ -69,6 +71,10 @@ def prepare(path: str, options: Options) -> Imported:
         if getattr(options, flag) is not None and flag not in found.flags:
             raise Refusal(f"--{flag} does not apply to {path}, whose format is {found.format}.")
     target = options.suite or (None if found.has_prompt else _only_suite())
+    if (options.suite or not found.has_prompt) and any(_model_keys(options)):
+        raise Refusal(
+            "--model, --runner and --base-url are for a new suite. Edit the one you have."
+        )
     target = target and os.path.normpath(target)
     folder = (os.path.dirname(target) or ".") if target else found.folder
     suite = keys_that_ship(read_suite(DiskSource(), target).keys) if target else None
@@ -129,7 +135,7 @@ def prepare(path: str, options: Options) -> Imported:
 
 def write(imported: Imported) -> None:
     for path, data in imported.files.items():
-        Path(path).parent.mkdir(exist_ok=True)
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
         if not os.path.lexists(path):
             with open(path, "xb") as file:
                 file.write(data)
@@ -182,6 +188,11 @@ def _load(source: DiskSource, path: str) -> None:
 
 def _suite_text(draft: Draft, tests: Tests) -> str:
     keys, scenarios = dict(tests.arm or {}), json.loads(json.dumps(tests.scenarios))
+    chosen = _model_keys(draft.options)
+    if chosen.keys() & {"runner", "baseUrl"}:
+        # One endpoint's key and headers are never sent to another.
+        keys = {key: value for key, value in keys.items() if key not in _OF_AN_ENDPOINT}
+    keys |= chosen
     judges = _judges(scenarios)
     models = [{key: each[key] for key in _JUDGE_MODEL_KEYS if key in each} for each in judges]
     if models and all(model == models[0] for model in models):
@@ -192,6 +203,11 @@ def _suite_text(draft: Draft, tests: Tests) -> str:
     origin = " ".join(draft.relative(draft.source).split())
     header = f"# A promptdiff suite, imported from {origin}. Paths are relative to this file.\n"
     return f"{header}{as_yaml(keys)}\n{as_yaml({'scenarios': scenarios})}"
+
+
+def _model_keys(options: Options) -> Keys:
+    keys = {"runner": options.runner, "model": options.model, "baseUrl": options.base_url}
+    return {key: value for key, value in keys.items() if value}
 
 
 def _judges(scenarios: list[Keys]) -> list[Any]:

@@ -51,7 +51,7 @@ def import_samples(draft: Draft, records: Iterable[tuple[str, Any]]) -> None:
         return
     arm: Keys = {"agent": draft.add_text("system.md", f"{system}\n")} if system else {}
     arm |= model | ({"requestParams": {"temperature": 0}} if match in _AT_TEMPERATURE_ZERO else {})
-    draft.note("Samples name no model, so the suite's `model` is a guess. Change it to yours.")
+    draft.note_guessed_model()
     if not system:
         draft.note("The rows share no system turn. Name the prompt to be gated under `agent`.")
     draft.suites.append(Tests(draft.name, [scenario], arm))

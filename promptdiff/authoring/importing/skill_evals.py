@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried, Tests
-from promptdiff.authoring.importing.reading import as_list
+from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried, Part, Tests
+from promptdiff.authoring.importing.reading import as_list, read_text
 from promptdiff.errors import Refusal
 from promptdiff.files.disk import DiskSource
 from promptdiff.runners.registry import RUNNERS
@@ -59,14 +59,14 @@ def import_skill_evals(draft: Draft, evals: list[Any]) -> None:
             scenario |= {"mode": "artifact", "tools": "default"}
         for key in keys:
             if key not in _READ_KEYS and keys[key]:
-                draft.leave_out("check", f"{name}: {key}", "it is no key of skill-creator's")
+                part: Part = "check" if isinstance(keys[key], list | dict) else "setting"
+                draft.leave_out(part, f"{name}: {key}", "it is no key of skill-creator's")
         scenarios[name] = scenario | ({"grader": graders} if graders else {})
         draft.tests += 1
         draft.checks += len(graders)
     arm = {"skills": [draft.relative(folder)], "delivery": "install", "tools": "Skill,Read"}
     draft.suites.append(Tests(draft.name, list(scenarios.values()), arm | model))
-    if not draft.suite:
-        draft.note("Evals name no model, so the suite's `model` is a guess. Change it to yours.")
+    draft.note_guessed_model()
     if any("tools" in scenario for scenario in scenarios.values()):
         draft.note("If the skill runs scripts, give its scenarios `tools: default,Bash`.")
 
@@ -79,16 +79,27 @@ def _task(draft: Draft, case: Keys, skill_folder: str, name: str) -> Keys:
     if not files:
         return {"prompt": prompt}
     seed = os.path.commonpath([os.path.dirname(file) for file in files])
-    if Path(draft.source).absolute().is_relative_to(seed):
-        raise NotCarried(
-            "the folder that has its files also has the expectations, which the agent would be "
-            "given. Move the files to evals/files/"
-        )
+    names = [os.path.relpath(file, seed) for file in files]
+    # That folder would give the agent the expectations too.
+    is_shared = Path(draft.source).absolute().is_relative_to(seed)
+    folder = _copied(draft, files, names) if is_shared else draft.relative(seed)
     draft.changed(
         name, "The agent starts in a copy of the folder of its files, and is told their names"
     )
-    names = ", ".join(os.path.relpath(file, seed) for file in files)
-    return {"prompt": f"{prompt}\n\nInput files: {names}", "seed": draft.relative(seed)}
+    return {"prompt": f"{prompt}\n\nInput files: {', '.join(names)}", "seed": folder}
+
+
+def _copied(draft: Draft, files: list[str], names: list[str]) -> str:
+    try:
+        texts = [read_text(file) for file in files]
+    except Refusal:
+        raise NotCarried(
+            "its files lie beside the expectations. Move them to evals/files/"
+        ) from None
+    folder = f"files-{draft.tests + 1}"
+    for name, text in zip(names, texts, strict=True):
+        draft.add_text(f"{folder}/{name}", text)
+    return draft.path_for(folder)
 
 
 def _located(draft: Draft, file: Any, skill_folder: str) -> str:

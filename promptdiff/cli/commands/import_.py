@@ -13,6 +13,7 @@ from promptdiff.cli.parsing import Parser, whole_number
 from promptdiff.cli.terminal import say, width
 from promptdiff.errors import FAILED, PASSED
 from promptdiff.report.json_text import render_json
+from promptdiff.runners.registry import RUNNER_NAMES
 
 
 def add_arguments(parser: Parser) -> None:
@@ -24,6 +25,9 @@ def add_arguments(parser: Parser) -> None:
     parser.value("--limit", "N", "take this many varied rows of logs or samples", type=rows)
     parser.value("--provider", "ID", "which of promptfoo's providers; default: the first")
     parser.value("--match", None, "how an answer is compared with `ideal`", choices=MATCHES)
+    parser.value("--runner", None, "of a new suite; default: the file's", choices=RUNNER_NAMES)
+    parser.value("--model", "MODEL", "of a new suite; default: the file's")
+    parser.value("--base-url", "URL", "of a new suite; default: the file's")
     parser.switch("--dry-run", help="show what would be written, and write nothing")
     parser.switch("--json", help="print the outcome as JSON")
 

@@ -63,6 +63,15 @@ def test_each_expectation_of_a_skill_is_judged():
     ]
 
 
+def test_the_agent_is_not_given_the_folder_of_the_expectations():
+    save("tidy/SKILL.md", SKILL)
+    save("tidy/evals/a.csv", "a")
+    evals = [{"prompt": "Tidy", "files": ["evals/a.csv"], "expectations": ["A"]}]
+    outcome = imported("tidy/evals/evals.json", {"evals": evals})
+    seed = Path("tidy", written(outcome, ".yaml")["scenarios"][0]["seed"])
+    assert ([file.name for file in seed.iterdir()], outcome.problems) == (["a.csv"], [])
+
+
 def test_trigger_queries_become_skill_graders():
     queries = [{"query": "Tidy", "should_trigger": True}, {"query": "Hi", "should_trigger": False}]
     with pytest.raises(Refusal, match="is in no skill's folder"):

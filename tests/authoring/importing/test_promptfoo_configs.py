@@ -115,6 +115,19 @@ def test_a_provider_with_no_runner_is_not_replaced_by_another():
     assert written(outcome, ".yaml")["scenarios"][0]["grader"]
 
 
+def test_another_endpoint_gets_the_settings_and_not_the_key():
+    gateway = {"model": "nova", "base_url": "http://gateway.example/v1"}
+    for number, vendor in enumerate(("bedrock", "groq")):
+        provider = {"id": f"{vendor}:nova", "config": {"temperature": 0.3}}
+        outcome = import_config(gateway | {"name": f"n{number}"}, providers=[provider])
+        suite = written(outcome, ".yaml")
+        assert (suite["baseUrl"], suite["requestParams"]) == (
+            gateway["base_url"],
+            provider["config"],
+        )
+        assert "apiKeyEnv" not in suite and outcome.problems == outcome.omissions == []
+
+
 def test_a_test_that_is_for_no_imported_prompt_is_listed():
     tests = [{"prompts": [label], "assert": HAS_A} for label in ("Ma*", "Other")]
     outcome = import_config(prompts=[{"raw": "Add", "label": "Maths"}], tests=tests)

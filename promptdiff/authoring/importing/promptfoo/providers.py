@@ -134,6 +134,14 @@ def chat_model(provider: Provider, folder: str) -> Model:
     return model
 
 
+def settings_alone(provider: Provider, folder: str) -> Model:
+    """Its parameters and functions on the `openai` runner, with no model or endpoint."""
+    config = {k: v for k, v in provider.config.items() if k not in _OF_THE_ENDPOINT}
+    model = chat_model(Provider("openai:unknown", config=config | {"omitDefaults": True}), folder)
+    del model.keys["model"]
+    return model
+
+
 def embedding_model(provider: Provider) -> Keys:
     vendor, kind, name = _parts(provider.id)
     if kind not in _EMBEDDING_KINDS and vendor != "voyage":

@@ -18,6 +18,7 @@ from promptdiff.authoring.importing.promptfoo.providers import (
     Provider,
     chat_model,
     read_providers,
+    settings_alone,
 )
 from promptdiff.authoring.importing.promptfoo.script_graders import Scripts
 from promptdiff.authoring.importing.promptfoo.variables import as_bindings, read_variables
@@ -174,11 +175,14 @@ class _SuiteWriter:
                 raise NotCarried("the config names no provider")
             model = chat_model(self._provider, self._folder)
         except NotCarried as reason:
-            if self._prompt:
-                self._draft.leave_out(
-                    "model", place, f"{reason}. Give the suite a `runner` and `model`"
-                )
-            return Model({})
+            try:
+                model = settings_alone(self._provider, self._folder)
+            except NotCarried as unreadable:
+                self._draft.leave_out("check", place, f"the provider's settings: {unreadable}")
+                model = Model({"runner": "openai"})
+            if self._prompt and not self._draft.options.model:
+                fix = "Give the suite a `model`, and the `baseUrl` of a gateway to it"
+                self._draft.leave_out("model", place, f"{reason}. {fix}")
         for key in model.unread if self._prompt else ():
             changes_output = key in ("functionToolCallbacks", "mcp")
             reason = f"{key}: functions are not run. Give their results under `toolResults`"
