@@ -34,10 +34,12 @@ class ForkReceipts:
         result = unevaluated(change)
         result.verdict, result.prompts = receipt.verdict, prompt_changes(change)
         result.scenarios = _counts(receipt, change)
-        result.warnings = [
+        claim = (
             f"This is the fork's word: receipt {receipt.id} in {self._fork.name}. "
             "Nothing was run here, and it does not count once this is merged."
-        ]
+        )
+        # A pass on the earlier tests is folded into another result, and would lose its warning.
+        (self.remarks if change.on_earlier_tests else result.warnings).append(claim)
         return result
 
     @cached_property

@@ -32,10 +32,10 @@ def gitlab_pipeline(variables: Mapping[str, str], token: str | None) -> Pipeline
     merged_with = given("MERGE_REQUEST_TARGET_BRANCH_SHA")
     return Pipeline(
         commit=given("COMMIT_SHA"),
-        # A merge train's commit stands on the merge requests ahead of it.
-        is_test_merge=given("MERGE_REQUEST_EVENT_TYPE") == "merge_train",
         target=merged_with or given("MERGE_REQUEST_DIFF_BASE_SHA"),
-        pushed_ref=f"refs/heads/{branch}" if given("PIPELINE_SOURCE") == "push" else None,
+        pushed_ref=f"refs/heads/{branch}"
+        if branch and given("PIPELINE_SOURCE") == "push"
+        else None,
         before_push=given("COMMIT_BEFORE_SHA"),
         default_ref=f"refs/heads/{given('DEFAULT_BRANCH')}",
         is_pull_request=number is not None,

@@ -1,6 +1,6 @@
 """The report as a pull request comment."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -126,7 +126,7 @@ def _scenarios(result: Result, limit: int) -> str:
     for label, before, after, scenario, remark in highlights.table(result, limit):
         if scenario:
             label = escaping.code(label)
-            remark = _MARKS[highlights.tone(scenario)] + wording.status(scenario)
+            remark = _MARKS[highlights.tone(scenario)] + _about(scenario, wording.status)
         rows.append([label, before, after, remark])
     if highlights.has_baseline(result):
         return escaping.table(["Scenario", "Before", "After", "Finding"], "lrrl", rows)
@@ -136,7 +136,7 @@ def _scenarios(result: Result, limit: int) -> str:
 
 
 def _dataset(scenario: ScenarioResult, most: int) -> str:
-    lines = [f"{escaping.code(scenario.name)}: {wording.net_change(scenario)}", ""]
+    lines = [f"{escaping.code(scenario.name)}: {_about(scenario, wording.net_change)}", ""]
     for went_down, row in highlights.flips(scenario, min(most, 3)):
         lines.append(f"- {'Down' if went_down else 'Up'}: {escaping.code(row.input or row.name)}")
     return "\n".join(lines).rstrip()
@@ -155,7 +155,7 @@ def _metrics(result: Result) -> str:
 
 
 def _exhibit(scenario: ScenarioResult) -> str:
-    heading = f"**Scenario** {escaping.code(scenario.name)}: {wording.finding(scenario)}"
+    heading = f"**Scenario** {escaping.code(scenario.name)}: {_about(scenario, wording.finding)}"
     heading = heading.removesuffix(": ")
     before, after = highlights.exhibit(scenario)
     if after is None:
@@ -168,6 +168,11 @@ def _exhibit(scenario: ScenarioResult) -> str:
         lines += _marked("- ", old) + _grade(before)
     lines += _marked("  " if same else "+ ", text) + _grade(after)
     return heading + "\n\n" + escaping.fenced("\n".join(lines), "diff")
+
+
+def _about(scenario: ScenarioResult, say: Callable[[ScenarioResult], str]) -> str:
+    """These words are our own, unless they name a metric of the suite's."""
+    return escaping.prose(say(scenario)) if scenario.metric else say(scenario)
 
 
 def _grade(output: Output) -> list[str]:

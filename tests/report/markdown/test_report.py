@@ -83,6 +83,14 @@ def test_text_adds_no_structure_link_or_mention(write, kind):
     assert not LINKED_BY_A_FORGE.search(prose)
 
 
+def test_a_metrics_name_stays_text_in_a_scenarios_row_and_heading():
+    name, scenario = "@team [x](y)", regressed()
+    scenario.metric, scenario.verdict = name, "pass"
+    scenario.baseline.scores, scenario.proposed.scores = {name: 0.9}, {name: 0.8}
+    document = render(report(result([scenario])), "markdown")
+    assert document.count(f"`{name}`") == document.count(name) == 2
+
+
 @given(st.text("ab1 `*_~[]()<>\\|&;#!$-.\n"))
 def test_a_table_cell_shows_exactly_the_words_it_was_given(text):
     document = escaping.table(["", ""], "ll", [[escaping.prose(text), "end"]])
