@@ -223,14 +223,10 @@ def test_a_bad_ref_is_refused_when_it_comes_second_and_its_fix_works_from_anothe
     project.git("push", "origin", "main", "bad")
 
 
-def test_a_waived_rollback_ships_with_the_endpoint_down(project, remote, model):
-    project.edit("Be kind.")
-    project.commit()
-    project.git("push")
-    project.promptdiff("cache", "clear")
+def test_a_waived_edit_ships_with_the_endpoint_down(project, remote, model):
     model.script = lambda request: Answer(status=503)
-    project.calls()
-    project.git("revert", "--no-commit", "HEAD")
+    project.edit("Be kind.")
+    project.git("add", "-A")
     project.promptdiff("--staged", "--waive", "--reason", "incident 42")
     project.commit()
     assert (

@@ -34,7 +34,8 @@ class Team:
 
     def step(self):
         self.rng.choice(
-            [self.change] * 4 + [self.branch, self.merge, self.tag, self.push, self.push]
+            [self.change] * 4
+            + [self.branch, self.merge, self.tag, self.push, self.push, self.revert, self.restore]
         )()
 
     def change(self):
@@ -68,10 +69,23 @@ class Team:
             self.git("add", "-A")
             self.git("commit", "-qm", "A merge", "--no-verify")
 
-    def tag(self):
+    def revert(self):
+        self.git("revert", "--no-edit", "-m1", "-X", "theirs", self.recent_commit())
+        if (self.project.path / ".git/REVERT_HEAD").exists():
+            self.git("revert", "--abort")
+
+    def restore(self):
+        self.git("checkout", self.recent_commit(), "--", PROMPT)
+        if self.git("commit", "-qm", "Go back").returncode:
+            self.git("commit", "-qm", "Go back", "--no-verify")
+
+    def recent_commit(self):
         commits = self.project.git("rev-list", "--topo-order", "-6", "HEAD").stdout.split()
+        return self.rng.choice(commits)
+
+    def tag(self):
         name = f"v{next(self.numbers)}"
-        self.git("tag", name, self.rng.choice(commits))
+        self.git("tag", name, self.recent_commit())
         self.try_to_push(name)
 
     def push(self):
@@ -113,6 +127,13 @@ def test_a_prompt_that_always_fails_reaches_neither_production_nor_a_tag(project
     team.git("add", "-A")
     team.git("commit", "-qm", "Mend it all")
     assert team.try_to_push("+HEAD:refs/heads/main").returncode == 0, team.done
-    for commit in project.git("rev-list", "--topo-order", "HEAD").stdout.split():
-        if BROKEN in project.git("show", f"{commit}:{PROMPT}").stdout:
-            team.try_to_push(f"{commit}:refs/tags/at-{commit}")
+    history = project.git("rev-list", "--topo-order", "HEAD").stdout.split()
+    prompts = {commit: project.git("show", f"{commit}:{PROMPT}").stdout for commit in history}
+    broken = {commit: prompt for commit, prompt in prompts.items() if BROKEN in prompt}
+    for commit in broken:
+        team.try_to_push(f"{commit}:refs/tags/at-{commit}")
+    for prompt in dict.fromkeys(broken.values()):
+        project.write(PROMPT, prompt)
+        project.save()
+        assert project.git("push", "origin", "HEAD:main", code=None).returncode, team.done
+        project.git("reset", "-q", "--hard", "HEAD~")
