@@ -87,7 +87,7 @@ def read_plain(reader: Reader, document: Any, path: str, selector: str) -> Plain
     )
     return PlainChat(
         origin=origin,
-        identity=json.dumps([turns, model, settings, includes]),
+        identity=json.dumps([keys, turns, settings, includes], default=lambda tag: None),
         templates=tuple(templates),
         model=model,
         provider=GITHUB_MODELS if is_github else None,

@@ -88,7 +88,8 @@ class Prompty(Chat):
 
     def parameters(self, api: Api, overridden: Mapping[str, Any]) -> dict[str, Any]:
         options = {k: value for k, value in self.settings.items() if k not in ("tools", "outputs")}
-        others = options.pop("additionalProperties", None) or {}
+        others = mapping_at(options, "additionalProperties")
+        options.pop("additionalProperties", None)
         named = {_OPTIONS.get(name, snake_case(name)): value for name, value in options.items()}
         left_out = _LEFT_OUT[api]
         if api != "anthropic":
@@ -141,13 +142,14 @@ def read_prompty(reader: Reader, written: str) -> Chat:
         keys |= {name: resolved(keys[name]) for name in used if name in keys}
         _refuse_unread(keys)
         own = _early(keys) if _is_early(keys) else _current(keys)
-    model = str(own.pop("model") or "")
+    model, provider = (str(own.pop(name) or "") for name in ("model", "provider"))
     kind = Prompty if "thread" in own else EarlyPrompty
     return kind(
         origin=body.origin,
         identity=list(map(reader.source.content_id, files)),
         templates=(body,),
         model=None if _REFERENCE.fullmatch(model) else model or None,
+        provider=provider or None,
         **own,
     )
 

@@ -13,6 +13,8 @@ from promptdiff.suite.arm.chat.parameters import GROUPS, MODEL_KEYS, PARAMETERS,
 from promptdiff.suite.arm.chat.recognition import is_turns
 
 Place = tuple[Step, ...]
+# Under a key such as `config`, a name that no API has may be the application's own.
+_PARAMETERS_ONLY = re.compile(r"(model|llm|generation)_(parameters|params|kwargs)$")
 
 
 class Sibling(NamedTuple):
@@ -40,6 +42,7 @@ def siblings_of(data: bytes, path: str, selector: str) -> dict[Place, Sibling]:
 
 
 def settings_in(holder: dict[str, Any], place: Place = ()) -> Iterator[tuple[Place, Sibling]]:
+    holds_parameters = _PARAMETERS_ONLY.search(snake_case("_".join(map(str, place))))
     for key, value in holder.items():
         name = snake_case(key)
         is_models_name = name == "name" and place[-1:] in (("model",), ("llm",))
@@ -47,7 +50,7 @@ def settings_in(holder: dict[str, Any], place: Place = ()) -> Iterator[tuple[Pla
             yield from settings_in(value, (*place, key))
         elif name in MODEL_KEYS or is_models_name:
             yield (*place, key), Sibling("model", settled(value))
-        elif name in PARAMETERS:
+        elif name in PARAMETERS or (holds_parameters and name != "tools"):
             yield (*place, key), Sibling("parameter", settled(value))
         elif name == "tools" and isinstance(value, list) and all(type(t) is dict for t in value):
             yield (*place, key), Sibling("tools", settled(value))

@@ -72,6 +72,11 @@ def test_a_saved_messages_api_request_is_sent_as_it_was_saved(folder):
     assert body == saved | {"messages": [{"role": "user", "content": "refund ticket"}]}
 
 
+def test_a_servers_own_parameter_is_sent_only_from_among_the_models(folder):
+    text = f"{SYSTEM_ONLY}model_kwargs: {{mirostat: 2}}\nconfig: {{api_key: k, seed: 1}}"
+    assert body_for(folder, "a.yaml", text).keys() == {"model", "messages", "mirostat", "seed"}
+
+
 def test_a_selector_picks_a_list_out_of_python(folder):
     code = 'TURNS = [{"role": "system", "content": "Be {mood}."}]'
     render = {"syntax": "format", "vars": {"mood": "kind"}}

@@ -186,6 +186,7 @@ def test_the_request_is_the_one_that_prompty_0_1_makes(folder, tmp_path):
         ("model: m\ntools: [{name: t, kind: mcp}]", "Hi", "Use `app`"),
         ("model: m\ntools: ${file:gone.json}", "Hi", "gone.json, which does not exist"),
         ("model: m\ninputs: [3]", "Hi", "needs a `name`"),
+        ("model: {id: m, options: {additionalProperties: 3}}", "Hi", "must be a mapping"),
         ("model: [m]", "Hi", "`model` must be a mapping"),
         ("model: m", "", "no prompt below"),
     ],
