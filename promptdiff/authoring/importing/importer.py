@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from promptdiff import limits
 from promptdiff.authoring.importing.draft import Draft, Keys, Omission, Options, Tests
 from promptdiff.authoring.importing.formats import recognise
@@ -21,6 +23,7 @@ from promptdiff.git.repository import Repository, split_paths
 from promptdiff.suite.arm.arm import keys_that_ship, read_arm
 from promptdiff.suite.assembly.assemble import assemble
 from promptdiff.suite.bench.bench import literal_kinds, read_bench
+from promptdiff.suite.format.keys import Suite
 from promptdiff.suite.format.loading import read_suite
 
 _JUDGE_MODEL_KEYS = ("runner", "model", "baseUrl", "api", "apiKeyEnv", "headers", "requestParams")
@@ -77,7 +80,7 @@ def prepare(path: str, options: Options) -> Imported:
         )
     target = target and os.path.normpath(target)
     folder = (os.path.dirname(target) or ".") if target else found.folder
-    suite = keys_that_ship(read_suite(DiskSource(), target).keys) if target else None
+    suite = _keys_of(target) if target else None
     draft = Draft(path, options, folder, options.name or found.name, suite)
     found.carry_over(draft)
     redact = Redactor(draft.secrets)
@@ -142,6 +145,15 @@ def write(imported: Imported) -> None:
     if imported.addition:
         path, data = imported.addition
         Path(path).write_bytes(data)
+
+
+def _keys_of(path: str) -> Suite:
+    """With the model's name, also where another file gives it."""
+    suite = read_suite(DiskSource(), path)
+    keys = keys_that_ship(suite.keys)
+    with suppress(Refusal):
+        keys = replace(keys, model=read_arm(DiskSource(), suite, keys).model or None)
+    return keys
 
 
 def _only_suite() -> str | None:

@@ -11,6 +11,7 @@ from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried, Tests
 from promptdiff.authoring.importing.variety import varied
 from promptdiff.contracts.request import last_user_text
 from promptdiff.errors import Refusal
+from promptdiff.runners.registry import RUNNERS
 
 PERSONAL_DATA = (
     "The rows are your users' words, and may hold personal data. Read them before you commit "
@@ -51,6 +52,10 @@ def import_logs(draft: Draft, records: Iterable[tuple[str, Any]]) -> None:
         draft.note("Each row expects what was logged, right or wrong. Correct the wrong ones.")
     if kinds["calls"] and not (draft.suite and draft.suite.functions):
         draft.note("Some rows expect a function call, so the suite must offer its `functions`.")
+    if draft.suite and (draft.suite.template or draft.suite.chat):
+        draft.note(
+            "The suite wraps each message. Take out any wrapping that the rows already have."
+        )
     draft.note(PERSONAL_DATA)
 
 
@@ -75,11 +80,10 @@ def judge_model(draft: Draft, logged: Counter[str]) -> Keys:
     if suite and isinstance(suite.model, str):
         own = {"runner": suite.runner, "model": suite.model, "baseUrl": suite.base_url}
         return {key: value for key, value in (own | {"api": suite.api}).items() if value}
-    for model, _ in logged.most_common(1):
-        runner = "anthropic" if model.startswith("claude") else "openai"
-        address = {"baseUrl": suite.base_url} if suite and suite.base_url else {}
-        return {"runner": suite.runner if suite else runner, "model": model, **address}
-    return {}
+    model = logged.most_common(1)[0][0] if logged else RUNNERS["openai"].usual_model
+    address = {"baseUrl": suite.base_url} if suite and suite.base_url else {}
+    runner = "anthropic" if model.startswith("claude") and not address else "openai"
+    return {"runner": runner, "model": model, **address}
 
 
 def _distinct(draft: Draft, records: Iterable[tuple[str, Any]]) -> list[Conversation]:

@@ -50,7 +50,7 @@ def import_skill_evals(draft: Draft, evals: list[Any]) -> None:
         except NotCarried as reason:
             draft.leave_out("test", name, reason)
             continue
-        graders = [
+        graders: list[Keys] = [
             {"type": "judge", "criteria": each, **judge} for each in _criteria(draft, keys, name)
         ]
         if isinstance(keys.get("should_trigger"), bool):

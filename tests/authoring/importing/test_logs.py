@@ -90,11 +90,12 @@ def test_a_classifiers_log_is_graded_with_no_judge(echo):
 
 
 def test_the_judge_is_the_suites_own_model_unless_it_has_one():
-    save(SUITE, "runner: openai\nmodel: mine\n")
+    save("app.yaml", "model: mine")
+    save(SUITE, "runner: openai\nmodel: {from: app.yaml#model}\n")
     save("b.promptdiff.yaml", "runner: openai\nmodel: mine\njudge: {model: big}\n")
     save("logs.jsonl", [logged("Hi", "Hello there, how are you?")])
     own, judged = (imported("logs.jsonl", suite=each) for each in (SUITE, "b.promptdiff.yaml"))
-    assert own.addition[1].count(b"model: mine") == 2 and judged.addition[1].count(b"mine") == 1
+    assert own.addition[1].count(b"model: mine") == 1 and judged.addition[1].count(b"mine") == 1
 
 
 def test_a_limit_keeps_the_rare_kinds_and_the_common_one():

@@ -117,8 +117,8 @@ def _provider(draft: Draft, config: Keys, folder: str) -> Provider:
     chosen.sort(key=lambda each: not _is_callable(each, folder))
     for other in listed:
         if other is not chosen[0] and not draft.suite:
-            reason = "a suite has one model. --provider chooses it"
-            draft.leave_out("model", other.label or other.id, reason)
+            why = "a suite has one model. --provider chooses it"
+            draft.leave_out("model", other.label or other.id, why)
     return chosen[0] if chosen else Provider("")
 
 
@@ -185,11 +185,11 @@ class _SuiteWriter:
                 self._draft.leave_out("model", place, f"{reason}. {fix}")
         for key in model.unread if self._prompt else ():
             changes_output = key in ("functionToolCallbacks", "mcp")
-            reason = f"{key}: functions are not run. Give their results under `toolResults`"
+            not_run = f"{key}: functions are not run. Give their results under `toolResults`"
             self._draft.leave_out(
                 "check" if changes_output else "setting",
                 place,
-                reason if changes_output else f"the provider's {key} is not sent",
+                not_run if changes_output else f"the provider's {key} is not sent",
             )
         if self._prompt and model.keys.get("requestParams", {}).keys() & {"tools", "mcp_servers"}:
             self._draft.changed(
@@ -254,7 +254,7 @@ class _SuiteWriter:
         suite = self._draft.suite
         if suite and (suite.template or suite.build or suite.chat or suite.app):
             return {}
-        names = [name for name in ("prompt", "input") if name in bindings] or list(bindings)
+        names = [name for name in bindings if name in ("prompt", "input")] or list(bindings)
         return {"prompt": f"{{{{{names[0]}}}}}"} if len(names) == 1 else {}
 
     def _arm(self, name: str) -> Keys | None:

@@ -24,7 +24,8 @@ class Values(NamedTuple):
 
 
 def read_variables(draft: Draft, written: Keys, folder: str, place: str) -> Values:
-    values, paths = {}, {}
+    values: Keys = {}
+    paths: dict[str, str] = {}
     for name, value in written.items():
         if isinstance(value, str) and (value.startswith("package:") or files.is_file(value)):
             value, path = _from_file(draft, name, value, folder)
