@@ -40,6 +40,7 @@ class Worker(NamedTuple):
         size = os.fstat(descriptor).st_size
         text = os.pread(descriptor, most, max(0, size - most)).decode(errors="replace")
         os.ftruncate(descriptor, 0)
+        os.lseek(descriptor, 0, os.SEEK_SET)  # the worker shares this position
         return text.strip()
 
 
@@ -58,7 +59,7 @@ async def start_worker(
     cleanup.callback(writer.close)
     try:
         with theirs:
-            printed = cleanup.enter_context(tempfile.TemporaryFile("a+b"))  # noqa: SIM115
+            printed = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             cleanup.enter_context(
                 running(
                     [python, str(script), str(theirs.fileno()), *arguments],

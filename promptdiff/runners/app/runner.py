@@ -77,7 +77,10 @@ def _joined(
         for data in values:
             if data.get("error") or data.get("type") == "error":
                 error = msgspec.json.encode({"error": data.get("error") or data})
-                raise failure_of(received.call, received.place, received.status, {}, error)
+                failed = failure_of(received.call, received.place, received.status, {}, error)
+                if failed.failure == "unexplained":  # the request itself had been accepted
+                    failed.failure = "transient"
+                raise failed
         whole = api.joined(values)
     except (ValueError, TypeError, LookupError, AttributeError):
         raise broken from None
