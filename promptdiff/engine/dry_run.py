@@ -29,7 +29,7 @@ def plan_of(sampler: Sampler, table: SeriesTable, budget_usd: float | None) -> P
     seen: dict[Route, list[float]] = {}
 
     def look_up(key: bytes | None, slot: int, route: Route, guess: Usage) -> Sample | None:
-        sample = sampler.stored(key, slot, Sample) if key and not job.retest else None
+        sample = sampler.store.stored(key, slot, Sample) if key and not job.retest else None
         if sample:
             seen.setdefault(route, []).append(route.cost(sample.reply))
         else:
@@ -91,7 +91,7 @@ def _questions(
         return [(embedding_key(judge, route, text) if text else None, 0)] if text != "" else []
     if not check.compares:
         return [(question_key(judge, route, sample.id) if sample else None, 0)]
-    old = sampler.stored(rival.key, index, Sample) if rival and rival.key else None
+    old = sampler.store.stored(rival.key, index, Sample) if rival and rival.key else None
     if not rival or (sample and old and sample.reply.output == old.reply.output):
         return []
     key = question_key(judge, route, sample.id + old.id) if sample and old else None

@@ -55,7 +55,7 @@ class Evaluation:
         self._sampler = Sampler(
             cleared, resources, self._caller, self.cancellation, order.environment
         )
-        self._scorer = Scorer(self._job, self._sampler.batch)
+        self._scorer = Scorer(self._job, self._sampler.store.batch)
         self._drift = Drift()
         self._table = SeriesTable(cleared, self._drift)
         self._budget = budget

@@ -4,27 +4,26 @@ import re
 import secrets
 import time
 import zlib
-from collections.abc import Awaitable, Set
+from collections.abc import Awaitable, Callable, Mapping, Set
 from functools import partial
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from promptdiff.contracts.reply import Reply, Step
-from promptdiff.engine.calls.caller import EARLIER_TRY
+from promptdiff.engine.calls.caller import EARLIER_TRY, Caller
+from promptdiff.engine.calls.cancellation import Cancellation
 from promptdiff.engine.calls.conversation import total_usage
 from promptdiff.engine.gateway.applications import Applications, Ran
 from promptdiff.engine.gateway.session import Answered, readable
+from promptdiff.engine.preflight import ClearedJob
 from promptdiff.engine.sampling.cache_keys import Sample, StoredCall, call_slot, key_of
 from promptdiff.engine.sampling.series import SampleSeries
+from promptdiff.engine.sampling.store import Store
 from promptdiff.gating.evidence import Series
 from promptdiff.masking import SHORTEST_IN_ANSWERS, in_environment, masked
 from promptdiff.runners.keyless import KeylessError
 from promptdiff.runners.protocol import Call, Forwarded, Wire
 from promptdiff.runners.registry import PROVIDERS
-
-if TYPE_CHECKING:
-    from promptdiff.engine.sampling.sampler import Sampler
 
 _STDERR_SHOWN = 2_000
 _CAUSE_SHOWN = 300
@@ -32,14 +31,24 @@ _NOT_FOUND = re.compile("ModuleNotFound|FileNotFound|MODULE_NOT_FOUND|ENOENT|No 
 
 
 class AppSamples:
-    def __init__(self, sampler: "Sampler") -> None:
+    def __init__(
+        self,
+        cleared: ClearedJob,
+        store: Store,
+        caller: Caller,
+        cancellation: Cancellation,
+        environment: Mapping[str, str],
+        sample_of: Callable[[SampleSeries, int], Awaitable[Sample]],
+    ) -> None:
         self.calls = 0  # that were not replayed
         self.unknown_paths: set[str] = set()
-        self._sampler = sampler
-        self._secrets = in_environment(sampler.environment) | sampler.cleared.routes.secrets
-        routes = sampler.cleared.routes.all()
-        keys = {each.api_key for r in routes for each in r.upstreams.values() if each.api_key}
-        self._applications = Applications(sampler.job, sampler.environment, keys)
+        self._job, self._store, self._caller = cleared.job, store, caller
+        self._cancellation, self._environment = cancellation, environment
+        self._sample_of = sample_of
+        self._secrets = in_environment(environment) | cleared.routes.secrets
+        upstreams = (each for route in cleared.routes.all() for each in route.upstreams.values())
+        keys = {each.api_key for each in upstreams if each.api_key}
+        self._applications = Applications(cleared.job, environment, keys)
 
     async def draw(self, series: SampleSeries, index: int) -> Sample:
         replay = series.replay
@@ -61,9 +70,9 @@ class AppSamples:
         """Those that the edit does not reach, which even a fresh sample may replay."""
         if not (series.replay and (proposed := series.replay.proposed)):
             return frozenset()
-        scenario, stored = self._sampler.job.scenarios[series.scenario], self._sampler.stored
+        scenario, stored = self._job.scenarios[series.scenario], self._store.stored
         if index < scenario.runs and scenario.kind != "target":  # it is drawn in any case
-            new: Sample | None = await self._sampler.sample(proposed, index)
+            new: Sample | None = await self._sample_of(proposed, index)
         else:
             new = stored(proposed.key, index, Sample) if proposed.key else None
         common = _digests(new)
@@ -75,12 +84,12 @@ class AppSamples:
     async def _answer(
         self, series: SampleSeries, key: bytes | None, index: int, asked: Forwarded, digest: str
     ) -> Answered:
-        sampler, route = self._sampler, series.route.onward(asked.provider, asked.model)
+        route = series.route.onward(asked.provider, asked.model)
         made: list[Wire] = []
 
         async def forward() -> StoredCall:
             if route.lacking:
-                sampler.cancellation.stop(route.lacking)
+                self._cancellation.stop(route.lacking)
                 raise KeylessError(route.lacking, "fatal")
             call = Call(
                 model=asked.model,
@@ -88,14 +97,14 @@ class AppSamples:
                 params=asked.body,
                 optional_params=asked.optional_params,
                 forwarded=asked,
-                environment=sampler.environment,
+                environment=self._environment,
                 on_reply=lambda reply: made.append(reply.raw),
             )
-            reply = await sampler.caller.answer(route, call, {})
+            reply = await self._caller.answer(route, call, {})
             self.calls += 1
             return StoredCall(
                 id=secrets.token_hex(8),
-                batch=sampler.batch,
+                batch=self._store.batch,
                 drawn_at=time.time(),
                 reply=reply,
                 status=made[-1].status,
@@ -105,7 +114,7 @@ class AppSamples:
 
         url = route.endpoint.url or PROVIDERS[asked.provider].url
         slot = call_slot(url, route.headers_id, index, digest)
-        call = await sampler.once("call", key, slot, StoredCall, forward)
+        call = await self._store.once("call", key, slot, StoredCall, forward)
         wire = Wire(call.status, call.kind, zlib.decompress(call.deflated))
         return Answered(call.id, call.batch, call.drawn_at, call.reply, wire, replayed=not made)
 
@@ -146,7 +155,7 @@ class AppSamples:
                 for asked, digest, answered in ran.records
             ),
         )
-        sample = self._sampler.new_sample(reply)
+        sample = self._store.new_sample(reply)
         if failure or not answers:
             return sample
         # It is as old as its last call. The same calls and answer are the same sample to a judge.

@@ -1,18 +1,13 @@
 """Gets one graded sample, from the cache or from the model."""
 
-import asyncio
-import secrets
-import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
-import msgspec
-
-from promptdiff.cache import EntryKind, Retention
+from promptdiff.cache import Retention
 from promptdiff.contracts.checks import Check
 from promptdiff.contracts.reply import Reply
 from promptdiff.contracts.request import with_follow_ups
@@ -32,6 +27,7 @@ from promptdiff.engine.sampling.python_workers import PythonWorkers
 from promptdiff.engine.sampling.recorder import recorded
 from promptdiff.engine.sampling.sandbox import Sandbox, empty_sandbox, fresh_sandbox
 from promptdiff.engine.sampling.series import SampleSeries
+from promptdiff.engine.sampling.store import Store
 from promptdiff.graders.command import is_trusted
 from promptdiff.graders.protocol import Grade, Grader, GraderError, GradingContext
 from promptdiff.graders.registry import check_ready
@@ -40,8 +36,6 @@ from promptdiff.runners.protocol import Call
 
 if TYPE_CHECKING:
     from promptdiff.engine.sampling.app_samples import AppSamples
-
-T = TypeVar("T")
 
 
 class Graded(NamedTuple):
@@ -61,7 +55,6 @@ class Sampler:
         cancellation: Cancellation,
         environment: Mapping[str, str],
     ) -> None:
-        self.batch = secrets.token_hex(6)
         self.cached_judge_calls = 0
         self.job = cleared.job
         self.cleared = cleared
@@ -71,8 +64,8 @@ class Sampler:
         self.python_workers = PythonWorkers(cleared.job, environment)
         self._cleanup = AsyncExitStack()
         self._cleanup.push_async_callback(self.python_workers.aclose)
-        self.cancellation = cancellation
-        self._oldest = Retention.from_environment(environment).oldest
+        self._cancellation = cancellation
+        self.store = Store(resources, cancellation, Retention.from_environment(environment).oldest)
 
     async def graded(self, series: SampleSeries, index: int) -> Graded:
         """Raises RunnerError, GraderError or Cancelled, and then stores no partial result.
@@ -90,60 +83,14 @@ class Sampler:
     def app_samples(self) -> "AppSamples":
         from promptdiff.engine.sampling.app_samples import AppSamples  # it loads an HTTP server
 
-        samples = AppSamples(self)
+        samples = AppSamples(
+            self.cleared, self.store, self.caller, self._cancellation, self.environment, self.sample
+        )
         self._cleanup.push_async_callback(samples.aclose)
         return samples
 
     async def aclose(self) -> None:
         await self._cleanup.aclose()
-
-    def stored(self, key: bytes, slot: int, shape: type[T]) -> T | None:
-        data = self.resources.cache.get(key, slot, self._oldest)
-        try:
-            return msgspec.msgpack.decode(data, type=shape) if data else None
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            return None
-
-    async def once(
-        self,
-        kind: EntryKind,
-        key: bytes | None,
-        slot: int,
-        shape: type[T],
-        make: Callable[[], Awaitable[T]],
-        usable: Callable[[T], bool] = lambda _: True,
-    ) -> T:
-        """What is stored under the key, or is being made for it by any job, or else `make`."""
-        if key is None:
-            return await make()
-        in_flight = self.resources.in_flight
-        # If the job that is making it fails or is stopped, this one gets its own try.
-        while (value := self.stored(key, slot, shape)) is None or not usable(value):
-            if (key, slot) not in in_flight:
-                in_flight[key, slot] = asyncio.Event()
-                try:
-                    made = await make()
-                    self.resources.cache.put(kind, key, slot, msgspec.msgpack.encode(made))
-                    return made
-                finally:
-                    in_flight.pop((key, slot)).set()
-            finished = in_flight[key, slot]
-            async with self.cancellation.watching():
-                await finished.wait()
-        return value
-
-    def new_sample(
-        self, reply: Reply, grades: tuple[Grade, ...] = (), question: str = ""
-    ) -> Sample:
-        identity = secrets.token_hex(8)
-        return Sample(
-            id=identity,
-            batch=self.batch,
-            drawn_at=time.time(),
-            reply=reply,
-            grades=grades,
-            question=question,
-        )
 
 
 class _Run:
@@ -166,7 +113,7 @@ class _Run:
         self._graders = list(zip(checks, graders, strict=True))
 
     async def sample(self) -> Sample:
-        return await self._sampler.once(
+        return await self._sampler.store.once(
             "sample", self._series.key, self._index, Sample, self._draw, self._is_usable
         )
 
@@ -194,7 +141,7 @@ class _Run:
     def _is_usable(self, stored: Sample) -> bool:
         # A missing package may have been installed since an application crashed.
         if self._series.request.app and stored.reply.rejected:
-            return stored.batch == self._sampler.batch
+            return stored.batch == self._sampler.store.batch
         return self._series.accepts(stored) and all(map(is_trusted, stored.grades))
 
     async def _draw(self) -> Sample:
@@ -230,13 +177,13 @@ class _Run:
             for check, grader in self._graders
             if check.runs_in_sandbox and leaves_files(request, route)
         ]
-        return sampler.new_sample(reply, tuple(grades))
+        return sampler.store.new_sample(reply, tuple(grades))
 
     async def _grade(self, check: Check, grader: Grader, sample: Sample) -> Grade:
         if not (check.runs_in_sandbox or check.runs_code):
             return await grader.grade(sample.reply, self._context(check, sample.reply))
         key = self._series.key and grade_key(check, self._scenario, self._series.request, sample.id)
-        return await self._sampler.once(
+        return await self._sampler.store.once(
             "grade",
             key,
             0,
@@ -296,13 +243,13 @@ class _Run:
                 reply = await sampler.caller.answer(route, call, {})
                 if reply.rejected and check.embeds:
                     raise GraderError(f"{judge.model} cannot embed a text: {reply.rejected}")
-                return sampler.new_sample(reply, question=question)
+                return sampler.store.new_sample(reply, question=question)
 
         about = self._sample_id + (self._rival.id if self._rival and check.compares else "")
         key = question_key(judge, route, about)
         if check.embeds:
             key, number = embedding_key(judge, route, text), 0
-        judged = await sampler.once(
+        judged = await sampler.store.once(
             "grade",
             key if self._series.key and self._sample_id else None,
             number,
@@ -310,7 +257,7 @@ class _Run:
             ask,
             lambda stored: stored.question in ("", question) and not stored.reply.rejected,
         )
-        sampler.cached_judge_calls += judged.batch != sampler.batch
+        sampler.cached_judge_calls += judged.batch != sampler.store.batch
         self._judge_cost_usd += route.cost(judged.reply)
         return judged.reply.rejected or judged.reply.output
 

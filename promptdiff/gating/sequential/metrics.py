@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence, Set
 
 from promptdiff.gating.evidence import COST, LATENCY, TASK_SUCCESS, TOKENS, Design, Draw
 from promptdiff.gating.findings import MetricFinding
-from promptdiff.gating.policy import Tolerance, exceeds
+from promptdiff.gating.policy import SUITE_POLICY, Tolerance, exceeds
 from promptdiff.gating.sequential.amounts import AmountTest, SlowCallsTest, amount_values
 from promptdiff.gating.sequential.datasets import Dataset, Track, score_tracks
 from promptdiff.gating.sequential.effort import SCENARIOS_SHARE, Alphas, Standing
@@ -179,5 +179,10 @@ class Metrics:
         if self._reading(rule.metric, set()):
             note = "only bypassed scenarios produce it"
             return MetricFinding(rule.metric, None, None, "pass", note=note)
+        if rule.metric in (COST, LATENCY) and rule in SUITE_POLICY.tolerances:
+            amounts = amount_values(rule.metric, self._samples, self._weights(), set()).values()
+            had = any(each.old for each in amounts)
+            note = f"{'only the old side' if had else 'neither side'} made a call that was answered"
+            return MetricFinding(rule.metric, None, None, "fail" if had else "pass", note=note)
         note = "declared but not computed: no gated sample has a value for it"
         return MetricFinding(rule.metric, None, None, "fail", rule.tolerance, note=note)

@@ -69,7 +69,7 @@ def reply_of(exchange: Exchange) -> Reply:
         output="".join(part.text for part in parts if not part.thought),
         latency_ms=exchange.latency_ms,
         tool_calls=tuple(ToolCall(made.name, made.args, made.id) for made in calls),
-        usage=answer.usage_metadata and _usage(answer.usage_metadata),
+        usage=_usage(answer.usage_metadata) if answer.usage_metadata else None,
         models=(answer.model_version or exchange.call.model,),
         id=answer.response_id,
     )

@@ -73,7 +73,7 @@ def answer(result: Any, loop: asyncio.AbstractEventLoop) -> str:
     if inspect.isasyncgen(result):
         result = loop.run_until_complete(joined(result))
     if inspect.isgenerator(result):
-        result = "".join(result)
+        result = "".join(map(str, result))
     if result is None:
         raise TypeError("the function returned None. Return its answer")
     if isinstance(result, str):

@@ -55,7 +55,8 @@ def assemble(
             raise
         transport = _transport(source, suite, bench, baseline, proposed)
         if app := proposed.app or (baseline and baseline.app):
-            edited = edited_places(baseline and baseline.program, proposed.program, environment)
+            old = baseline.program if baseline else None
+            edited = edited_places(old, proposed.program, environment)
             transport = replace(transport, checkout=app.checkout, edited_inputs=edited)
         store.keep(bench.grader_inputs)
         arms = [arm for arm in (proposed, baseline) if arm]

@@ -171,8 +171,11 @@ def test_a_providers_failure_is_no_grade_even_if_the_application_hides_it(evalua
 def test_an_application_that_goes_around_the_gateway_has_no_cost(evaluate):
     result = evaluate(ONE_CALL, 'return "right"')
     assert "made no call through the gateway" in result.warnings[0]
-    cost = result.metrics.get("cost_per_run")
-    assert cost is None or cost.after is None
+    cost = result.metrics["cost_per_run"]
+    assert (cost.after, cost.verdict) == (None, "fail")
+    assert evaluate('return "right"', 'return "all right"').verdict == "pass"
+    declared = {"cost_per_run": {"tolerance": "5%"}}
+    assert evaluate('return "right"', 'return "all right"', gate=declared).verdict == "fail"
 
 
 def test_the_budget_holds(evaluate, model):
