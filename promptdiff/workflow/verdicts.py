@@ -66,6 +66,11 @@ class Verdicts:
         jobs = {change: job for change, job in prepared.items() if isinstance(job, Job)}
         with self._offering_waiver(list(jobs)):
             evaluated = dict(zip(jobs, evaluate(list(jobs.values())) if jobs else [], strict=True))
+            if jobs and not options.only:
+                from promptdiff.workflow.decay import check_for_decay
+
+                finished = {change: (jobs[change], result) for change, result in evaluated.items()}
+                check_for_decay(self._sides, self._ledger, finished, evaluate)
         for change, result in evaluated.items():
             if change.on_earlier_tests:
                 evaluated[change] = settled(change, result, self._bypass(change))
@@ -197,9 +202,7 @@ class Verdicts:
         if result.scenarios:
             result.retest = self._options.retest
             if bypass := self._bypass(change):
-                excused = [s.bypassed for s in result.scenarios]
-                excused += [metric.bypassed for metric in result.metrics.values()]
-                used = any(excused) or set(bypass.names) - set(metrics_of(change.bench))
+                used = result.excuses_something or set(bypass.names) - set(metrics_of(change.bench))
                 result.bypass = bypass if used or standing.failed else None
         known = [
             receipt.bypass
