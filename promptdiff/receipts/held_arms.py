@@ -71,6 +71,7 @@ class ArmHistory:
         self._unread = _versions(objects, suite, tip)
         self._read: list[_Version] = []
         self._shipments: dict[int, _Shipment] = {}
+        self._benches = [] if suite.fault(bench=True) else [suite]  # those that have been read
 
     def held(self) -> Iterator[HeldArm]:
         for start, shipment in self._chain(0):
@@ -160,9 +161,9 @@ class ArmHistory:
     ) -> tuple[Shipped | None, Receipt] | None:
         """Only receipts on the tests that one of these commits has can have let the arm ship."""
         commits = {
-            each.suite.bench_digest: each.commit
+            digest: each.commit
             for each in reversed(versions)
-            if each.suite and not each.suite.fault(bench=True)
+            if each.suite and (digest := self._bench_digest(each.suite))
         }
         receipts = [each for each in receipts if each.bench_digest in commits]
         if not receipts:
@@ -176,9 +177,22 @@ class ArmHistory:
         if gravest.waiver or gravest.bypass:
             return "waiver" if gravest.waiver else "bypass", gravest
         lapsed = (
-            is_in_lapse(self._objects, self._suite, commits[r.bench_digest]) for r in receipts
+            each.bench_digest != self._bench_digest(self._suite)
+            and is_in_lapse(self._objects, self._suite, commits[each.bench_digest])
+            for each in receipts
         )
         return None if all(lapsed) else "pass", gravest
+
+    def _bench_digest(self, suite: TrackedSuite) -> str | None:
+        """Most commits edit only the prompt, and reading a large dataset for each would be slow."""
+        for known in self._benches:
+            paths = _bench_inputs(known) if known.path == suite.path else ()
+            if paths and all(known.source.stamp(p) == suite.source.stamp(p) for p in paths):
+                return known.bench_digest
+        if suite.fault(bench=True):
+            return None
+        self._benches.append(suite)
+        return suite.bench_digest
 
     def _is_original(self, end: int) -> bool:
         """Whether the suite had no other arm before. A shallow clone cannot tell."""
@@ -232,6 +246,12 @@ def _inputs_before(objects: Objects, commit: str, suites: Suites, suite: Tracked
 def _inputs(suite: TrackedSuite) -> set[str]:
     tests = () if suite.fault(bench=True) else (*suite.file.extended, *suite.bench.paths)
     return {suite.path, *suite.arm_inputs, *tests}
+
+
+def _bench_inputs(suite: TrackedSuite) -> set[str]:
+    """With the paths that were only looked for."""
+    own = {suite.path, *suite.file.extended, *suite.bench.paths}
+    return own | (suite.consulted - set(suite.arm.paths))
 
 
 def _commits(objects: Objects, tip: str, paths: set[str]) -> dict[str, list[str]]:
