@@ -1,5 +1,6 @@
 """Tells which format a file is in, and where its suite goes."""
 
+import json
 import os
 import re
 from collections.abc import Callable
@@ -16,12 +17,14 @@ from promptdiff.authoring.importing.promptfoo.suites import import_config
 from promptdiff.authoring.importing.reading import (
     LINE_SUFFIXES,
     json_lines,
+    read_bytes,
     read_document,
     read_text,
 )
 from promptdiff.authoring.importing.skill_evals import import_skill_evals, skill_of
 from promptdiff.contracts.folders import SUITE_SUFFIXES
 from promptdiff.errors import Refusal
+from promptdiff.suite.bench.datasets import read_rows
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".xls")
 _CODE = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".py")
@@ -50,6 +53,11 @@ def recognise(path: str) -> Recognised:
     if suffix in _CODE:
         raise Refusal(f"{path} is code, which import does not run. Save its value as YAML or JSON.")
     if suffix in _TABLES:
+        if not any("_expected" in each.lower() for each in read_rows(read_bytes(path), path)[0]):
+            raise Refusal(
+                f"{path} has no __expected column. To use its rows, name it under a scenario's "
+                "`dataset`."
+            )
         return _promptfoo(path, {"tests": f"file://{os.path.basename(path)}"})
     if suffix in (".yaml", ".yml"):
         return _of_document(path, read_document(path))
@@ -62,14 +70,18 @@ def recognise(path: str) -> Recognised:
                 return _of_records(path, list(json_lines(read_text(path))))
             raise
         return _of_document(path, document)
-    records = list(json_lines(read_text(path)))
+    text = read_text(path)
+    with suppress(ValueError, RecursionError):
+        if isinstance(listed := json.loads(text), list) and not holds_conversation(listed):
+            return _of_document(path, listed)
+    records = list(json_lines(text))
     if suffix in LINE_SUFFIXES and records and all(isinstance(r, ValueError) for _, r in records):
         raise Refusal(f"{path} has no line that is JSON. Each line must be one whole object.")
     return _of_records(path, records)
 
 
 def _of_document(path: str, document: Any) -> Recognised:
-    if isinstance(document, list):
+    if isinstance(document, list) and not holds_conversation(document):
         return _of_records(path, [(f"item {n}", each) for n, each in enumerate(document, 1)])
     keys = document if isinstance(document, dict) else {}
     if isinstance(keys.get("evals"), list):

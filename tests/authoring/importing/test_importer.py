@@ -44,6 +44,7 @@ def test_a_suite_is_never_changed_into_one_that_does_not_load():
         ("absent.jsonl", None, {}, "absent.jsonl does not exist"),
         ("a.jsonl", "\n", {}, "is empty"),
         ("a.jsonl", '{\n"messages":\n[\n', {}, "no line that is JSON"),
+        ("a.csv", "input,answer\nHi,Hello", {}, "no __expected column"),
         ("a.json", "{", {}, "not valid JSON"),
         ("a.yaml", "colour: red", {}, "none of the formats"),
         ("promptfooconfig.js", "export default {}", {}, "is code"),

@@ -72,6 +72,13 @@ def test_rows_are_distinct_and_hold_no_system_turn():
     assert outcome.notes[0] == "Removed 1 duplicate." and "personal data" in outcome.notes[-1]
 
 
+@pytest.mark.parametrize("file", ["logs.json", "logs.jsonl"])
+def test_a_list_and_lines_are_read_under_either_name(file):
+    records = [logged("Hi"), logged("Bye")]
+    for text in (json.dumps(records, indent=2), "\r\n".join(map(json.dumps, records))):
+        assert imported(file, text).tests == 2
+
+
 def test_a_line_that_cannot_be_replayed_is_listed():
     audio = {"messages": [{"role": "user", "content": [{"type": "input_audio"}]}]}
     stored = {"input": "And then?", "previous_response_id": "r"}

@@ -154,6 +154,19 @@ def test_no_key_is_written_or_reported():
     assert "Set OPENAI_API_KEY" in outcome.notes[0]
 
 
+def test_no_key_is_written_from_a_variable_an_assertion_or_another_file():
+    keys = [f"k{number}Jd83hd72hs9Qw" for number in range(4)]
+    save("tools.yaml", [{"type": "mcp", "authorization": keys[0]}])
+    settings = {"tools": "file://tools.yaml", "headers": {"X-Tenant": keys[1]}}
+    check = {"type": "javascript", "value": "true", "config": {"apiKey": keys[2]}}
+    outcome = import_config(
+        providers=[{"id": "openai:responses:gpt-4.1", "config": settings}],
+        tests=[{"vars": {"word": "a", "service_api_key": keys[3]}, "assert": [check]}],
+    )
+    assert [key for key in keys if key in repr(outcome)] == []
+    assert "[redacted]" in outcome.notes[-1]
+
+
 @pytest.mark.parametrize(
     ("keys", "said"),
     [

@@ -8,6 +8,7 @@ from promptdiff.authoring.importing.draft import Keys, NotCarried
 from promptdiff.authoring.importing.promptfoo import files
 from promptdiff.authoring.importing.reading import as_list
 from promptdiff.authoring.importing.secrets import is_secret_name, keys_in
+from promptdiff.masking import of_endpoint
 from promptdiff.suite.arm.functions import is_providers_tool
 
 # Vendors with a chat-completions endpoint, and the variable that promptfoo reads each key from.
@@ -198,7 +199,8 @@ def _endpoint(config: Keys, vendor: str, name: str) -> Keys:
 
 def _header(name: str, value: str) -> str:
     value = _ENVIRONMENT.sub(r"${\1}", value)
-    if "${" in value or not is_secret_name(name):
+    is_key = is_secret_name(name) or of_endpoint({}, None, None, {name: value})
+    if "${" in value or not is_key:
         return value
     return "Bearer " * value.startswith("Bearer ") + "${" + re.sub(r"\W", "_", name).upper() + "}"
 

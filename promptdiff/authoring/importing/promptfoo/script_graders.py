@@ -10,6 +10,7 @@ from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried
 from promptdiff.authoring.importing.promptfoo import files
 from promptdiff.authoring.importing.promptfoo.assertion import PHRASES, Assertion
 from promptdiff.authoring.importing.promptfoo.nunjucks import as_printed
+from promptdiff.authoring.importing.secrets import keys_in
 from promptdiff.contracts.folders import place_of
 
 VALID_CALLS = (
@@ -98,6 +99,7 @@ class Scripts:
             value = self._code(str(value), kind, inputs)
         elif kind in ("equals", "starts-with") and not isinstance(value, dict | list):
             value = as_printed(value)
+        self._draft.secrets.update(keys_in(assertion.keys.get("config")))
         entry = {
             "type": assertion.title,
             "value": value,

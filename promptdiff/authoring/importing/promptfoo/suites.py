@@ -47,6 +47,7 @@ _OPTIONS = (
     *("disableVarExpansion", "disableDefaultAsserts", "disableConversationVar", "runSerially"),
 )
 _CHANGE_THE_INPUT = ("prefix", "suffix", "transformVars", "storeOutputAs")
+_API_KEY = re.compile(r"(api[-_]?key|(access|auth|api)[-_]?token)$", re.IGNORECASE)
 _NAME_LENGTH = 60
 
 
@@ -216,6 +217,9 @@ class _SuiteWriter:
             if keys.get(key):
                 raise NotCarried(f"it has a `{key}` of its own")
         variables = read_variables(draft, keys["vars"], self._folder, case.place)
+        for name in variables.values:
+            if name.startswith("_expected"):
+                draft.leave_out("check", case.place, f"{name} is a variable. Write _{name}")
         unread = [key for key in keys if key not in _TEST_KEYS]
         for key in [*unread, *(key for key in keys["options"] if key not in _OPTIONS)]:
             if key in _CHANGE_THE_INPUT:
@@ -231,6 +235,10 @@ class _SuiteWriter:
             if keys["vars"][name] == self._default["vars"].get(name) and name in self._names:
                 self._shared[name] = bindings[name]
         graders = self._graders.of(case, variables.values)
+        # Settings may come from other files than the config.
+        models = [each.get("requestParams") for each in (self._model.keys, *graders)]
+        named = {name: each for name, each in variables.values.items() if _API_KEY.search(name)}
+        draft.secrets.update(keys_in([models, named]))
         # A script is given the scenario's own variables, and not the suite's.
         in_code = self._graders.scripts.words
         own = {k: v for k, v in bindings.items() if k in in_code or self._shared.get(k) != v}
