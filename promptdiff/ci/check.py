@@ -51,6 +51,8 @@ class CiCheck:
         revision = self._checkout.commit if base else revision
         before = self._fetch_receipts()
         first, last = _steps_around(base, revision)
+        if base:  # short, as the printed commands will have them
+            base, revision = base if base == EMPTY_TREE else base[:12], revision[:12]
         try:
             if mode == "evaluate":
                 sides = verified_sides(objects, self._remote, revision, base)
@@ -63,6 +65,8 @@ class CiCheck:
             around = (f"{step.label}:\n  {step.command}" for step in (first, last))
             raise Refusal("\n".join([str(refusal), *around])) from None
         report.notes += self._publish(before)
+        if not base and self._checkout.commit == self._remote.production_tip:
+            report.notes.append("This is production. To check a push to it, add --base REV.")
         for result in report.suites:
             _add_outputs(result)
             # `show` needs this job's cache. The HTML report has the same outputs.

@@ -79,7 +79,8 @@ def github_pipeline(variables: Mapping[str, str], token: str | None) -> Pipeline
 
 def _event(variables: Mapping[str, str]) -> _Event:
     """Without it, a fork's pull request could not be told from our own."""
-    path = variables.get("GITHUB_EVENT_PATH", "")
+    if not (path := variables.get("GITHUB_EVENT_PATH")):
+        raise Refusal("GITHUB_ACTIONS is set, but GITHUB_EVENT_PATH is not. Set both, or neither.")
     try:
         return msgspec.json.decode(Path(path).read_bytes(), type=_Event)
     except (OSError, msgspec.DecodeError) as error:

@@ -53,13 +53,13 @@ def _text(page: Page, suite: str, histories: list[ScenarioHistory]) -> Block:
     size = max((len(_count(run)) for each in histories for run in each.evaluations), default=1)
     most = max((page.width - sum(sizes) - 2 * len(sizes) - 3) // (size + 1), 1)
     lines = [page.paint(one_line(suite), "bold")]
-    for each, (name, finding, total) in zip([None, *histories], rows, strict=True):
+    for history, (name, finding, total) in zip([None, *histories], rows, strict=True):
         cells = ["", columns.pad(name, sizes[0]), finding.ljust(sizes[1]), total.rjust(sizes[2])]
-        if each is None:
+        if history is None:
             lines.append(page.paint("  ".join([*cells, "each evaluation, newest first"]), "dim"))
             continue
-        cells[2] = page.paint(cells[2], _TRAITS[each.trait][1])
-        lines.append("  ".join([*cells, _counts(each, most, size)]))
+        cells[2] = page.paint(cells[2], _TRAITS[history.trait][1])
+        lines.append("  ".join([*cells, _counts(history, most, size)]))
     return lines
 
 

@@ -79,7 +79,7 @@ class Log:
         if not any(each.changes[0].baseline_digest == change.suite.arm_digest for each in lately):
             return None
         result = as_rollback(self._ledger, change, next(iter(step.parents), None))
-        return result and result.rollback
+        return result.rollback if result else None
 
     def _evaluated(self, steps: Iterator[Step]) -> Iterator[tuple[Step, Receipt | None]]:
         for step in islice(steps, self._most):
@@ -102,8 +102,8 @@ class Log:
         for suite, entry, edit in _removals(self._objects):
             suite.fault(bench=True)  # reading it tells which paths it has
             if selects(self._path, suite):
-                receipt = edit and self._here_or_on_remote(partial(receipt_of, self._ledger, edit))
-                yield with_receipt(entry, receipt)
+                find = partial(receipt_of, self._ledger, edit) if edit else None
+                yield with_receipt(entry, self._here_or_on_remote(find) if find else None)
 
 
 def _removals(objects: Objects) -> Iterator[tuple[TrackedSuite, HistoryEntry, Change | None]]:

@@ -16,21 +16,14 @@ from promptdiff.ci.gitlab import gitlab_pipeline
 from promptdiff.ci.pipeline import Fork, Pipeline
 from promptdiff.cli import terminal
 from promptdiff.cli.evaluator import Evaluator
-from promptdiff.cli.override_flags import add_override_flags, read_overrides
-from promptdiff.cli.parsing import (
-    Parser,
-    add_bounds,
-    add_dry_run_flag,
-    add_full_flag,
-    add_only_flag,
-)
+from promptdiff.cli.parsing import Parser, add_bounds
 from promptdiff.cli.report_flags import EXIT_CODES, Destination, add_report_flags, writable
+from promptdiff.cli.run_flags import add_run_flags, read_run_options
 from promptdiff.contracts.result import Report
 from promptdiff.errors import PromptdiffError, Refusal
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import Repository
 from promptdiff.masking import in_environment, masked
-from promptdiff.workflow.verdicts import RunOptions
 
 TOKEN_VARIABLE = "PROMPTDIFF_CI_TOKEN"
 _ONLY_FOR_EVALUATE = ("bypass", "retest", "waive", "only")
@@ -41,12 +34,8 @@ def add_arguments(parser: Parser) -> None:
     parser.value("--mode", None, "what to do (default: auto)", choices=MODES)
     parser.value("--base", "REV", "what is in production (default: from the CI system)")
     parser.value("--fork", "URL", "the commit is from this fork: read its receipts, run nothing")
-    parser.switch("--trust", help="run the suites even of a fork")
     parser.value("--reports", "FOLDER", "write the report there, in every format")
-    add_dry_run_flag(parser)
-    add_only_flag(parser)
-    add_full_flag(parser)
-    add_override_flags(parser)
+    add_run_flags(parser, trust_help="run the suites even of a fork")
     add_report_flags(parser)
     add_bounds(parser)
 
@@ -97,16 +86,7 @@ def _checked(arguments: Namespace, mode: str, pipeline: Pipeline, token: str | N
     evaluator, repository = Evaluator.bounded_by(arguments), Repository()
     evaluator.daemon, evaluator.dry_run = False, arguments.dry_run
     sign_in(repository, pipeline, token)
-    bypass, retest, waiver = read_overrides(arguments, repository.identity)
-    options = RunOptions(
-        bypass=bypass,
-        retest=retest,
-        waiver=waiver,
-        trust=arguments.trust,
-        dry_run=arguments.dry_run,
-        full=arguments.full,
-        only=tuple(arguments.only or ()),
-    )
+    options = read_run_options(arguments, repository.identity)
     paths = [from_top(repository, path) for path in arguments.paths]
     check = CiCheck(Objects(repository), pipeline, options, evaluator)
     report = check.report(mode, arguments.base or None, paths)

@@ -117,8 +117,12 @@ def _samples(result: Result, most: int) -> str:
     shown = highlights.ranked(sorted(answered, key=reads_the_same))[:most]
     if not shown:
         return ""
-    exhibits = "\n\n".join(map(_exhibit, shown))
+    exhibits = "\n\n".join(_exhibit(each, _figures) for each in shown)
     return f"<details><summary>A few outputs</summary>\n\n{exhibits}\n\n</details>"
+
+
+def _figures(scenario: ScenarioResult) -> str:
+    return " → ".join(highlights.figure(scenario, arm) for _, arm in highlights.arms(scenario))
 
 
 def _scenarios(result: Result, limit: int) -> str:
@@ -154,8 +158,10 @@ def _metrics(result: Result) -> str:
     return escaping.table(["Metric", "Before", "After", "Finding"], "lrrl", rows) if rows else ""
 
 
-def _exhibit(scenario: ScenarioResult) -> str:
-    heading = f"**Scenario** {escaping.code(scenario.name)}: {_about(scenario, wording.finding)}"
+def _exhibit(
+    scenario: ScenarioResult, say: Callable[[ScenarioResult], str] = wording.finding
+) -> str:
+    heading = f"**Scenario** {escaping.code(scenario.name)}: {_about(scenario, say)}"
     heading = heading.removesuffix(": ")
     before, after = highlights.exhibit(scenario)
     if after is None:

@@ -87,7 +87,7 @@ def test_a_metrics_name_stays_text_in_a_scenarios_row_and_heading():
     name, scenario = "@team [x](y)", regressed()
     scenario.metric, scenario.verdict = name, "pass"
     scenario.baseline.scores, scenario.proposed.scores = {name: 0.9}, {name: 0.8}
-    document = render(report(result([scenario])), "markdown")
+    document = render(report(result([scenario])), "markdown", every_output=True)
     assert document.count(f"`{name}`") == document.count(name) == 2
 
 
