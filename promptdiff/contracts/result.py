@@ -189,9 +189,11 @@ class Result(Struct, kw_only=True, rename="camel"):
 
     @property
     def excuses_something(self) -> bool:
-        own = (*self.scenarios, *self.metrics.values())
-        earlier = (each.result.excuses_something for each in self.earlier)
-        return any(each.bypassed for each in own) or any(earlier)
+        return (
+            any(each.bypassed for each in self.scenarios)
+            or any(each.bypassed for each in self.metrics.values())
+            or any(each.result.excuses_something for each in self.earlier)
+        )
 
 
 class Report(Struct, kw_only=True, rename="camel"):

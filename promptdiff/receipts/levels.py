@@ -40,7 +40,7 @@ class Contents:
 
     def record_of(self, found: ScenarioResult) -> ScenarioRecord:
         named, dataset = self._named.get(found.name), found.dataset
-        record = scenario_record(found, self._labels[found.name], named and named.content)
+        record = scenario_record(found, self._labels[found.name], named.content if named else None)
         if dataset and not dataset.group_of:
             drawn = {row.name for row in (*dataset.flipped, *dataset.others)}
             rows = [row for row in self._rows[found.name] if row.name in drawn]

@@ -77,9 +77,10 @@ def _rows(results: list[Result]) -> list[list[str]]:
     span = "change (95%)" if compared else "95%"
     headings = [cell for name in quality for cell in (_HEADINGS.get(name, name), span)]
     rows = [["model", *headings, _HEADINGS[COST], _HEADINGS[LATENCY], "gate"]]
-    if before := _baseline(results):
-        model = next(each.baseline.model for each in results if each.baseline)
-        rows.append(row(model, before, {}, "baseline" if compared else "its receipt"))
+    # If the old model cannot run, each candidate may have the old text on itself as its baseline.
+    models = {each.baseline.model for each in results if each.baseline and each.metrics}
+    if len(models) == 1 and (before := _baseline(results)):
+        rows.append(row(models.pop(), before, {}, "baseline" if compared else "its receipt"))
     for each in results:
         after = {n: m.after for n, m in each.metrics.items() if m.after is not None}
         spans = {name: _span(each, name) for name in quality if name in after}

@@ -143,7 +143,7 @@ class _EarlierArms:
             arms.append(held)
             if held.shipped == "rollback" or (receipt and (receipt.bypass or receipt.waiver)):
                 break
-            label = receipt and receipt.baseline
+            label = receipt.baseline if receipt else None
         return arms
 
     def _is_same_model(self, held: HeldArm, then: ArmLabel | None) -> bool:
