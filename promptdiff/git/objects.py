@@ -85,5 +85,13 @@ class Objects:
     def tree_of(self, commit: str) -> str:
         return str(self.get(commit, pygit2.Commit).tree_id)
 
+    def is_commit(self, object_id: str) -> bool:
+        return isinstance(self.store.get(object_id), pygit2.Commit)
+
+    def first_parent(self, commit: str) -> str | None:
+        """None also where a shallow clone lacks it."""
+        parents = self.get(commit, pygit2.Commit).parent_ids
+        return str(parents[0]) if parents and parents[0] in self.store else None
+
     def run(self, *arguments: str) -> bytes:
         return self.repository.run(*arguments, environment=self.environment)

@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Literal, NamedTuple
 
-import pygit2
-
 from promptdiff.changes.lapses import is_in_lapse
 from promptdiff.changes.matching import matched
 from promptdiff.changes.sides import side_at
@@ -232,10 +230,7 @@ def _versions(objects: Objects, suite: TrackedSuite, tip: str) -> Iterator[_Vers
 
 def _inputs_before(objects: Objects, commit: str, suites: Suites, suite: TrackedSuite) -> set[str]:
     """What the suite was called and what it read before this commit, if that edited it."""
-    parents = objects.get(commit, pygit2.Commit).parent_ids
-    if not parents or parents[0] not in objects.store:  # a shallow clone lacks it
-        return set()
-    before = side_at(objects, str(parents[0])).suites
+    before = side_at(objects, objects.first_parent(commit)).suites
     files = (suite.path, *suite.file.extended)
     if all(before.source.stamp(path) == suite.source.stamp(path) for path in files):
         return set()

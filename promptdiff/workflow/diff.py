@@ -2,6 +2,7 @@
 
 from functools import cache, partial
 
+from promptdiff.changes.bench_changes import new_targets
 from promptdiff.changes.matching import Change, SuiteChanges
 from promptdiff.changes.sides import Sides
 from promptdiff.contracts.result import Report, Result, total_plan
@@ -45,6 +46,8 @@ def _rollbacks(
     """They get the verdict that the hooks give, unless a flag asks for an evaluation."""
     asked = options.full or options.only or options.retest or options.bypass or options.waiver
     unproven = [c for c in changes if c.arm_changed and not ledger.standing(c.comparison).ships]
+    if sides.proposed.revision is None:  # a target that is being written is there to be measured
+        unproven = [c for c in unproven if not new_targets(c.earlier_bench, c.suite.bench)]
     if asked or not unproven:
         return {}
     repository, baseline = sides.baseline.suites.source.objects.repository, sides.baseline.revision

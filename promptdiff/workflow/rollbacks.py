@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import pygit2
 from msgspec.structs import replace
 
 from promptdiff.changes.matching import Change, matched
@@ -23,8 +22,9 @@ def as_rollback(
 ) -> Result | None:
     """`change` is against the object `production`. Receipts are fetched only if they may help."""
     objects, digest = change.suite.source.objects, change.suite.arm_digest
-    is_commit = production and isinstance(objects.store.get(production), pygit2.Commit)
-    if not (production and is_commit and change.baseline and change.arm_changed):
+    if not (
+        production and objects.is_commit(production) and change.baseline and change.arm_changed
+    ):
         return None
     suite = change.earlier if change.earlier and not change.earlier.fault() else change.suite
     history = ArmHistory(objects, ledger, suite, production)
