@@ -84,7 +84,9 @@ def _rows(results: list[Result]) -> list[list[str]]:
     for each in results:
         after = {n: m.after for n, m in each.metrics.items() if m.after is not None}
         spans = {name: _span(each, name) for name in quality if name in after}
-        gate = _GATE.get(each.verdict, each.verdict) if each.scenarios or each.errors else ""
+        gate = (
+            _GATE.get(each.verdict, each.verdict) if each.scenarios or each.errors else "the same"
+        )
         rows.append(row(_model(each), after, spans, gate))
     return rows
 

@@ -17,7 +17,7 @@ def promptdiff(project, *words, code=0):
         patch.chdir(project.path)
         patch.setenv("PROMPTDIFF_NO_DAEMON", "1")
         ran = Ran(words, dispatch(list(words)), printed.getvalue(), "")
-    assert ran.returncode == code, ran.stdout
+    assert code is None or ran.returncode == code, ran.stdout
     return ran
 
 

@@ -50,7 +50,7 @@ def test_rows_lost_one_at_a_time_are_blocked_and_a_bypass_sets_the_new_level(pro
     for lost in (1, 2, 3):
         ship(project, f"LOSE {lost}")
     blocked = try_out(project, "LOSE 4", 1)
-    assert f"not against the prompt of {first[:7]}: rows 25/25 → 21/25" in blocked.text
+    assert f"not against the prompt of {first[:7]} (rows 25/25 → 21/25" in blocked.text
     assert re.search(
         r"since then: \w{7} Say LOSE 1; \w{7} Say LOSE 2; \w{7} Say LOSE 3\.", blocked.text
     )

@@ -26,6 +26,7 @@ DRY_RUN = "dry run"
 ROLLBACK = "rollback"
 PRODUCTION_GOT_WORSE = "Production got worse"
 SLOW_DECAY = "Slow decay"
+URGENT = (PRODUCTION_GOT_WORSE, SLOW_DECAY)  # these remarks come before the tables
 COMMITS_NAMED = 12
 VERDICT_TONES: dict[str, Tone] = {
     "pass": "good",
@@ -264,7 +265,7 @@ def decay(earlier: EarlierComparison) -> Remark:
     commits = [f"{each.commit[:7]} {shorten(each.subject, 60)}".strip() for each in earlier.since]
     if rest := len(commits[COMMITS_NAMED:]):
         commits[COMMITS_NAMED:] = [f"and {rest:,} more"]
-    text = f"this edit passes against the last prompt, but not against {prompt}: {_some(moves)}."
+    text = f"this edit passes against the last prompt, but not against {prompt} ({_some(moves)})."
     text += f" The commits since then: {'; '.join(commits)}." * bool(commits)
     return Remark(SLOW_DECAY, text, "bad" if found.verdict == "fail" else "warn")
 

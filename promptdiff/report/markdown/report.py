@@ -66,6 +66,8 @@ def _report(report: Report, detail: _Detail, every_output: bool) -> Iterator[str
 
 
 def _suite(result: Result, detail: _Detail, every_output: bool) -> Iterator[str]:
+    remarks = wording.fold(wording.remarks(result), detail.remarks)
+    yield _remarks([each for each in remarks if each.label in wording.URGENT])
     if result.plan:
         yield escaping.prices(wording.plan(result.plan))
     elif result.scenarios:
@@ -85,13 +87,14 @@ def _suite(result: Result, detail: _Detail, every_output: bool) -> Iterator[str]
             yield _samples(result, min(detail.exhibits, SAMPLES))
         yield _metrics(result)
         yield wording.sensitivity(result)
-    yield "\n".join(
-        f"- **{remark.label}:** {escaping.prose(remark.text)}"
-        for remark in wording.fold(wording.remarks(result), detail.remarks)
-    )
+    yield _remarks([each for each in remarks if each.label not in wording.URGENT])
     for step in result.next_steps:
         label = escaping.prose(step.label.removesuffix(":"))
         yield f"**{label}:**\n\n{escaping.fenced(step.command, 'sh')}"
+
+
+def _remarks(remarks: list[wording.Remark]) -> str:
+    return "\n".join(f"- **{each.label}:** {escaping.prose(each.text)}" for each in remarks)
 
 
 def _edits(prompts: list[PromptChange], most_lines: int) -> Iterator[str]:

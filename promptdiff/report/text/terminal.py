@@ -65,8 +65,7 @@ class Page:
             result.name, wording.subject_path(result), verdict, wording.sides(report)
         )
         remarks = wording.remarks(result)
-        first = (wording.PRODUCTION_GOT_WORSE, wording.SLOW_DECAY)
-        urgent = [each for each in remarks if each.label in first]
+        urgent = [each for each in remarks if each.label in wording.URGENT]
         closing = self.remarks([each for each in remarks if each not in urgent])
         if sensitivity := wording.sensitivity(result):
             closing += self.prose(sensitivity, "dim")
