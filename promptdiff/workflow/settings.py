@@ -32,7 +32,8 @@ def team_settings(repository: Repository, revision: str) -> Settings | None:
     # Through stdin, since `--blob` rejects the byte order mark that git allows in a file.
     content = repository.attempt("cat-file", "blob", blob)
     read = ("config", "--no-includes", "--file", "-", "--list", "-z")
-    listing = content if content.returncode else repository.attempt(*read, stdin=content.stdout)
+    lines = b"\n".join(content.stdout.splitlines())  # git would read past a lone carriage return
+    listing = content if content.returncode else repository.attempt(*read, stdin=lines)
     if b"\0" in content.stdout:
         raise Refusal(f"{FILE} is not UTF-8, which git's config files must be.")
     if listing.returncode:

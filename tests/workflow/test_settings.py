@@ -29,7 +29,7 @@ def read(project, content):
 def test_the_file_is_read_as_git_reads_its_own(project):
     content = (
         "\ufeff# ours\r\n[PromptDiff]\r\n  protect = main, refs/tags/v*  ; both\r\n"
-        '  protect = "release/*"\r\n  ONCOMMIT=warn\r\n  production = main'
+        '  protect = "release/*"\r  ONCOMMIT=warn\r\n  production = main'
     )
     assert read(project, content) == Settings(("main", "refs/tags/v*", "release/*"), "main", "warn")
 
