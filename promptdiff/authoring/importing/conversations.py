@@ -1,7 +1,9 @@
 """One logged call, in the chat-completions, Responses or Messages shape, as a suite's turns."""
 
 import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from promptdiff.authoring.importing.draft import NotCarried
@@ -11,8 +13,16 @@ from promptdiff.errors import Refusal
 from promptdiff.suite.messages import check_messages
 
 # Loggers and the batch APIs put the request and the reply under these keys.
-_REQUEST_KEYS = ("request", "body", "params")
-_REPLY_KEYS = ("response", "body", "result", "message")
+_REQUEST_KEYS = (
+    *("request", "request_body", "body", "params", "kwargs", "input", "inputs", "inputBodyJson"),
+)
+_ANSWER_KEYS = ("output", "output_text", "response", "completion", "answer")  # these may hold text
+_REPLY_KEYS = (
+    *_ANSWER_KEYS,
+    *("outputs", "outputBodyJson", "response_body", "body", "result", "message"),
+)
+_PYTHON_REPR = re.compile(r"[\w\[\]]+\((id|content)=|\{'id': ")
+_CUT_SHORT = ("length", "max_tokens", "incomplete", "content_filter", "pause_turn")
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
 _REASONING = ("reasoning", "thinking", "redacted_thinking")
 _SYSTEM_ROLES = ("system", "developer")
@@ -54,12 +64,16 @@ def read_conversation(record: Any) -> Conversation:
 
 
 def _request_in(record: Any) -> dict[str, Any] | None:
+    record = _decoded(record)
     if isinstance(record, list):
         has_roles = any(isinstance(turn, dict) and "role" in turn for turn in record)
         return {"messages": record} if has_roles else None
     if not isinstance(record, dict):
         return None
-    if isinstance(record.get("messages", record.get("input")), list | str):
+    turns = record.get("messages", record.get("input"))
+    if isinstance(turns, str) and (encoded := _request_in(turns)):
+        return record | encoded
+    if isinstance(turns, list | str):
         return record
     return next(filter(None, (_request_in(record.get(key)) for key in _REQUEST_KEYS)), None)
 
@@ -67,17 +81,52 @@ def _request_in(record: Any) -> dict[str, Any] | None:
 def _reply_in(holder: Any) -> list[Any]:
     if not isinstance(holder, dict):
         return []
-    if holder.get("choices"):
-        return [{"role": "assistant"} | holder["choices"][0]["message"]]
+    choice = holder["choices"][0] if holder.get("choices") else {}
+    if (
+        choice.get("finish_reason") or holder.get("stop_reason") or holder.get("status")
+    ) in _CUT_SHORT:
+        raise NotCarried("its answer was cut short, and would be a wrong reference")
+    if choice:
+        return [{"role": "assistant"} | choice["message"]]
     if holder.get("role") == "assistant":
         return [holder]
-    for key in ("output", "output_text", *_REPLY_KEYS):
+    for key in _REPLY_KEYS:
         value = holder.get(key)
-        if isinstance(value, str) and key in ("output", "output_text", "response"):
+        if isinstance(value, str) and _is_reply(decoded := _decoded(value)):
+            value = decoded
+        if isinstance(value, str) and value and key in _ANSWER_KEYS:
+            if _PYTHON_REPR.match(value):
+                raise NotCarried(f"its `{key}` is a Python object's repr. Log its model_dump()")
+            return [{"role": "assistant", "content": value}]
+        if isinstance(value, list) and any(map(_is_block, value)):
             return [{"role": "assistant", "content": value}]
         if found := value if isinstance(value, list) else _reply_in(value):
             return found
     return []
+
+
+def _decoded(value: Any) -> Any:
+    """Many loggers keep a body as JSON text."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+def _is_reply(value: Any) -> bool:
+    """Whether it is an API's reply, and not an answer that happens to be JSON."""
+    if isinstance(value, list):
+        return any(map(_is_reply, value))
+    if not isinstance(value, dict):
+        return False
+    has_message = any(isinstance(c, dict) and "message" in c for c in as_list(value.get("choices")))
+    is_response = value.get("object") == "response" or "call_id" in value
+    return has_message or is_response or value.get("role") == "assistant"
+
+
+def _is_block(item: Any) -> bool:
+    """Of a Messages reply whose `content` alone was logged."""
+    return isinstance(item, dict) and item.get("type") in ("text", "tool_use")
 
 
 def _turns_of(item: Any) -> Iterator[Message]:

@@ -106,7 +106,7 @@ def _of_records(path: str, records: list[tuple[str, Any]]) -> Recognised:
         )
     if "should_trigger" in keys:
         return _skill(path, [record for _, record in records], "triggers")
-    if keys & {"vars", "assert"}:
+    if "assert" in keys or ("vars" in keys and not any(map(holds_conversation, top))):
         return _promptfoo(path, {"tests": f"file://{os.path.basename(path)}"})
     if not any(holds_conversation(record) for _, record in records):
         raise Refusal(f"{path} is in none of the formats. {_KNOWN}")

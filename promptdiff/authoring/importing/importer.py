@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from promptdiff import limits
 from promptdiff.authoring.importing.draft import Draft, Keys, Omission, Options, Tests
 from promptdiff.authoring.importing.formats import recognise
-from promptdiff.authoring.importing.reading import as_list, read_bytes
+from promptdiff.authoring.importing.reading import as_list, read_bytes, read_document
 from promptdiff.authoring.importing.secrets import Redactor
 from promptdiff.authoring.suite_text import as_yaml, with_scenarios
 from promptdiff.contracts.folders import SUITE_SUFFIXES
@@ -93,6 +93,10 @@ def prepare(path: str, options: Options) -> Imported:
     omissions = [Omission(*redact(each)) for each in draft.omissions]
     if not tests:
         raise Refusal(_nothing_to_import(path, omissions))
+    if ungraded := sum("grader" not in scenario for each in tests for scenario in each.scenarios):
+        draft.note(
+            f"Scenarios with no check, which gate nothing until they have one: {ungraded:,}."
+        )
     new = [each for each in tests if each.arm is not None and not target]
     suites = {f"{each.name}.promptdiff.yaml": _suite_text(draft, each) for each in new}
     files = {
@@ -101,6 +105,8 @@ def prepare(path: str, options: Options) -> Imported:
     }
     paths = list(files)[: len(suites)]
     _refuse_to_overwrite(files)
+    if target and _holds_already(target, tests[0].scenarios):
+        raise Refusal(f"{target} has these tests already, so nothing was written.")
     paste = None if new else as_yaml(tests[0].scenarios)
     problems, addition = [], None
     if target and paste:
@@ -186,6 +192,11 @@ def _refuse_to_overwrite(files: dict[str, bytes]) -> None:
             raise Refusal(
                 f"{path} is there already, so nothing was written. Give another --name{add}."
             )
+
+
+def _holds_already(suite: str, scenarios: list[Keys]) -> bool:
+    written = as_list((read_document(suite) or {}).get("scenarios"))
+    return all(each in written for each in scenarios)
 
 
 def _load(source: DiskSource, path: str) -> None:

@@ -50,6 +50,8 @@ def import_logs(draft: Draft, records: Iterable[tuple[str, Any]]) -> None:
     draft.suites.append(Tests(draft.name, scenarios))
     if kinds["answers"] or kinds["calls"]:
         draft.note("Each row expects what was logged, right or wrong. Correct the wrong ones.")
+    if count := len(kinds["unanswered"]):
+        draft.note(f"No answer was found in {count:,} of them, so a judge compares old and new.")
     if kinds["calls"] and not (draft.suite and draft.suite.functions):
         draft.note("Some rows expect a function call, so the suite must offer its `functions`.")
     if draft.suite and (draft.suite.template or draft.suite.chat):

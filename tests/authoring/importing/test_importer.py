@@ -30,12 +30,24 @@ def test_no_file_is_overwritten_and_none_is_written_beside_it():
 
 
 def test_a_suite_is_never_changed_into_one_that_does_not_load():
-    save("a.promptdiff.yaml", "runner: openai\nmodel: m\n")
-    imported("logs.jsonl", logs("yes"), suite="a.promptdiff.yaml")
-    before = Path("a.promptdiff.yaml").read_text()
-    again = imported("logs.jsonl", suite="a.promptdiff.yaml")
-    assert 'two scenarios are named "logs-answers"' in again.problems[0] and again.paste
+    before = "runner: openai\nmodel: m\nscenarios:\n  - {name: logs-answers, prompt: Hi}\n"
+    save("a.promptdiff.yaml", before)
+    outcome = imported("logs.jsonl", logs("yes"), suite="a.promptdiff.yaml")
+    assert 'two scenarios are named "logs-answers"' in outcome.problems[0] and outcome.paste
     assert Path("a.promptdiff.yaml").read_text() == before
+
+
+def test_a_suite_takes_the_tests_of_two_files_and_each_once():
+    save("a.promptdiff.yaml", "runner: openai\nmodel: m\n")
+    for file in ("one.csv", "two.csv"):
+        assert imported(file, "say,__expected\nHi,Hello", suite="a.promptdiff.yaml").addition
+    with pytest.raises(Refusal, match="has these tests already"):
+        imported("one.csv", suite="a.promptdiff.yaml")
+
+
+def test_a_test_with_no_check_is_told():
+    outcome = imported("promptfooconfig.yaml", CONFIG | {"tests": [*CONFIG["tests"], {}]})
+    assert outcome.notes == ["Scenarios with no check, which gate nothing until they have one: 1."]
 
 
 @pytest.mark.parametrize(

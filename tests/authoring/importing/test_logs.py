@@ -52,11 +52,43 @@ def logged(question, answer=None):
         {"system": "Help.", "messages": [*BLOCKS, MESSAGE]},
         {"params": {"messages": BLOCKS}, "result": {"message": MESSAGE}},
         {"messages": BLOCKS, "response": MESSAGE},
+        {"messages": BLOCKS, "response": MESSAGE["content"]},
+        {"messages": CHAT, "completion": "In Oslo."},
+        {"inputs": {"messages": CHAT}, "outputs": {"choices": [{"message": ANSWER}]}},
+        {"input": {"inputBodyJson": {"messages": BLOCKS}}, "output": {"outputBodyJson": MESSAGE}},
+        {"request": json.dumps({"messages": BLOCKS}), "response": json.dumps(MESSAGE)},
+        {"input": json.dumps(CHAT), "output": json.dumps({"choices": [{"message": ANSWER}]})},
+        {"input": ITEMS, "response": json.dumps({"object": "response", "output": OUTPUT})},
     ],
 )
 def test_each_shape_gives_the_same_turns_and_answer(record):
     conversation = read_conversation(record)
     assert (conversation.turns, conversation.answer) == ([ASK, CALL, RESULT], "In Oslo.")
+
+
+@pytest.mark.parametrize("answer", ['{"choices": ["a"]}', '{"output": "a"}', '[{"type": "text"}]'])
+def test_an_answer_in_json_is_not_taken_for_a_reply(answer):
+    assert read_conversation({"messages": [ASK], "response": answer}).answer == answer
+
+
+@pytest.mark.parametrize(
+    ("response", "reason"),
+    [
+        ({"choices": [{"message": ANSWER, "finish_reason": "length"}]}, "cut short"),
+        (MESSAGE | {"stop_reason": "max_tokens"}, "cut short"),
+        ({"status": "incomplete", "output": OUTPUT}, "cut short"),
+        ("ChatCompletion(id='a', choices=[])", "repr"),
+        ("{'id': 'a', 'choices': []}", "repr"),
+    ],
+)
+def test_what_is_no_whole_answer_is_never_a_reference(response, reason):
+    outcome = imported("logs.jsonl", [logged("Hi"), {"messages": [ASK], "response": response}])
+    assert outcome.tests == 1 and reason in left_out(outcome)[0]
+    assert outcome.notes[0].startswith("No answer was found in 1")
+
+
+def test_a_log_that_records_its_variables_is_still_a_log():
+    assert imported("logs.jsonl", [logged("Hi") | {"vars": {"a": 1}}]).format == "logs"
 
 
 def test_rows_are_distinct_and_hold_no_system_turn():

@@ -95,7 +95,7 @@ def test_a_table_of_tests_is_added_to_a_suite(echo):
     save("a.promptdiff.yaml", "runner: openai\nmodel: m\nscenarios:\n")
     save("tests.csv", "question,__expected\nHi,Hi\nBye,Hi\n")
     imported("tests.csv", suite="a.promptdiff.yaml")
-    assert passes("a.promptdiff.yaml") == {"test-1": True, "test-2": False}
+    assert passes("a.promptdiff.yaml") == {"tests-1": True, "tests-2": False}
 
 
 def test_one_provider_is_taken_and_the_others_are_listed():

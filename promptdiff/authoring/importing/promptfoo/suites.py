@@ -155,6 +155,8 @@ class _SuiteWriter:
 
     def tests(self, name: str, cases: list[Case]) -> Tests:
         scenarios: dict[str, Keys] = {}
+        # The user's suite may hold the tests of another file.
+        unnamed = "test" if self._prompt else name
         for number, case in enumerate(cases, 1):
             try:
                 scenario = self._scenario(case)
@@ -162,7 +164,7 @@ class _SuiteWriter:
                 self._draft.leave_out("test", case.place, reason)
                 continue
             words = re.findall(r"\w+", str(case.keys.get("description") or "").lower())
-            title = "-".join(words)[:_NAME_LENGTH].strip("-") or f"test-{number}"
+            title = "-".join(words)[:_NAME_LENGTH].strip("-") or f"{unnamed}-{number}"
             while title in scenarios or title in self._graders.metrics:
                 title += f"-{number}"
             scenarios[title] = {"name": title, **scenario}
