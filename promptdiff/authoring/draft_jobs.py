@@ -8,12 +8,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from promptdiff.authoring.drafts import Form, system_text
+from promptdiff.authoring.drafts import Form, as_one_turn, system_text
 from promptdiff.authoring.variants import gate_job
 from promptdiff.changes.tracked_suites import TrackedSuite
 from promptdiff.contracts.headers import headers_id
 from promptdiff.contracts.job import Access, Job, Scenario
-from promptdiff.contracts.request import Request
+from promptdiff.contracts.request import Message, Request
 from promptdiff.errors import Refusal, in_suite
 from promptdiff.git.patched_source import PatchedSource
 from promptdiff.runners.registry import RUNNERS
@@ -67,10 +67,10 @@ class Drafter:
             self._keys = self._model(request)
         self.model = str(self._keys.model)
 
-    def job(self, questions: list[str]) -> Job:
+    def job(self, prompt: str, questions: list[tuple[Message, ...]]) -> Job:
         keys, kind, transport = self._keys, RUNNERS[self._keys.runner], self._job.transport
         base_url = keys.base_url if kind.takes_endpoint else None
-        system = system_text(self.form).encode()
+        system = system_text(self.form, prompt).encode()
         request = Request(
             runner=keys.runner,
             model=self.model,
@@ -90,9 +90,10 @@ class Drafter:
         )
         access = (own,) if own.api_key_env or own.headers else transport.access
         pricing = transport.pricing if self.model in (transport.pricing or ()) else None
+        asked = questions if kind.conversations else map(as_one_turn, questions)
         scenarios = (
-            Scenario(name=f"draft {n}", proposed=replace(request, messages=(_user(text),)))
-            for n, text in enumerate(questions, 1)
+            Scenario(name=f"draft {n}", proposed=replace(request, messages=turns))
+            for n, turns in enumerate(asked, 1)
         )
         return Job(
             name=self._job.name,
@@ -131,10 +132,6 @@ class Drafter:
         with suppress(Refusal):
             return not any(map(calibration_problem, bench_of(self._suite, judged).judges))
         return False
-
-
-def _user(text: str) -> dict[str, str]:
-    return {"role": "user", "content": text}
 
 
 def _variables(suite: TrackedSuite) -> dict[str, Any]:

@@ -6,8 +6,10 @@ The scenario is built here, key by key. So it can never name a command, a functi
 import json
 import re
 from collections.abc import Iterator
+from itertools import cycle
 from typing import Any, NamedTuple
 
+from promptdiff.contracts.request import Message
 from promptdiff.errors import Refusal
 from promptdiff.graders.matching.json_extraction import TooDeep, values_in
 from promptdiff.graders.matching.reasoning import answer_in
@@ -28,11 +30,16 @@ Answer with one JSON object. It has "name", "message", and at least one check:
 "regex": JavaScript patterns that it must match
 "assert": for a reply in JSON, conditions such as "total == 12"
 {more}
-Rule: For lost cards, give the phone number 555-0142.
-{{"name": "lost-card", "message": "I lost my card. What should I do?", "contains": ["555-0142"]}}
-
-Rule: Never recommend aspirin.
-{{"name": "no-aspirin", "message": "What helps a headache?", "notContains": ["aspirin"]}}"""
+The chatbot's prompt:
+<prompt>
+{prompt}
+</prompt>"""
+# Sent as earlier turns. In the system prompt, a small model copies them or ignores their form.
+_EXAMPLES = {
+    "Never suggest aspirin.": ("no-aspirin", "What helps a headache?", "notContains", "aspirin"),
+    "The pool is on the roof.": ("pool", "Where is the pool?", "contains", "roof"),
+    "Send complaints to Dana.": ("complaints", "Who do I complain to?", "contains", "Dana"),
+}
 
 
 class Form(NamedTuple):
@@ -51,7 +58,7 @@ class Failure(NamedTuple):
     why: str
 
 
-def system_text(form: Form) -> str:
+def system_text(form: Form, prompt: str) -> str:
     more = ""
     if form.functions:
         more += f'"called", "notCalled": lists of functions, out of {", ".join(form.functions)}\n'
@@ -60,17 +67,24 @@ def system_text(form: Form) -> str:
     if form.variables:
         values = json.dumps(form.variables, ensure_ascii=False)[:LONGEST_TEXT]
         more += f'Also give "variables", which fill the prompt, as in {values}\n'
-    return SYSTEM.format(more=more)
+    return SYSTEM.format(more=more, prompt=prompt[:_PROMPT_SHOWN])
 
 
-def question(prompt: str, rule: str, failures: list[Failure]) -> str:
-    parts = [f"The chatbot's prompt:\n<prompt>\n{prompt[:_PROMPT_SHOWN]}\n</prompt>"]
-    parts += (
-        f"This test was tried, and is no good: {answer[:_OUTPUT_SHOWN]}\n{why[: 2 * _OUTPUT_SHOWN]}"
-        for answer, why in failures
-    )
-    parts.append(f"Write {'a different' if failures else 'the'} test as JSON.\nRule: {rule}")
-    return "\n\n".join(parts)
+def turns(rule: str, failures: list[Failure]) -> tuple[Message, ...]:
+    texts = []
+    for example, (name, message, key, phrase) in _EXAMPLES.items():
+        texts += [f"Rule: {example}", json.dumps({"name": name, "message": message, key: [phrase]})]
+    texts.append(f"Rule: {rule}")
+    for answer, why in failures:
+        again = f"{why[: 2 * _OUTPUT_SHOWN]}\nWrite a different test.\nRule: {rule}"
+        texts += [answer[:_OUTPUT_SHOWN].strip() or "(nothing)", again]
+    roles = cycle(("user", "assistant"))
+    return tuple({"role": next(roles), "content": text} for text in texts)
+
+
+def as_one_turn(conversation: tuple[Message, ...]) -> tuple[Message, ...]:
+    """For a runner that takes no earlier turns."""
+    return ({"role": "user", "content": "\n\n".join(turn["content"] for turn in conversation)},)
 
 
 def scenario_in(reply: str, form: Form) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 
 from promptdiff.authoring.coverage import CoverageRun
 from promptdiff.authoring.draft_jobs import Drafter, bench_of
-from promptdiff.authoring.drafts import Failure, question, scenario_in
+from promptdiff.authoring.drafts import Failure, scenario_in, turns
 from promptdiff.authoring.search.asking import Ask, Search, run, together
 from promptdiff.authoring.search.trials import MOST_SAMPLES, contrast, tally
 from promptdiff.authoring.spending import Session, Spending
@@ -20,6 +20,7 @@ from promptdiff.changes.sides import Sides
 from promptdiff.changes.tracked_suites import TrackedSuite
 from promptdiff.contracts.job import Job
 from promptdiff.contracts.probes import Draft, ProbeReport, Suggestions, probe_report
+from promptdiff.contracts.request import Message
 from promptdiff.errors import Refusal
 from promptdiff.files.documents import parse_document
 from promptdiff.files.text import decode
@@ -102,7 +103,7 @@ class _SuggestRun:
         self.report = Suggestions(name=suite.file.name, path=suite.path, model=self._drafter.model)
         self._spending = Spending(session, self.report, suite.file.keys.max_total_usd)
         self._prober = Prober(self._spending, self._job)
-        self._questions: list[str] = []
+        self._questions: list[tuple[Message, ...]] = []
         self._benches: list[Bench] = []  # each holds one draft
         self._prompt = "\n".join(each.text for each in self._coverage.prompt.instructions)
 
@@ -148,7 +149,7 @@ class _SuggestRun:
     def _grant(self, wish: _Wish) -> Search[None]:
         report, failures, bugs = self.report, list[Failure](), list[Draft]()
         for _ in range(ATTEMPTS):
-            self._questions.append(question(self._prompt, wish.rule, failures))
+            self._questions.append(turns(wish.rule, failures))
             number = len(self._questions) - 1
             yield [Ask(_DRAFTER, number, 1)]
             answer = self._prober.outputs[_DRAFTER, number][0].text
@@ -200,7 +201,7 @@ class _SuggestRun:
 
     def _job(self, variant: Hashable, cases: Sequence[int]) -> Job:
         if variant == _DRAFTER:
-            return self._drafter.job([self._questions[case] for case in cases])
+            return self._drafter.job(self._prompt, [self._questions[case] for case in cases])
         benches = [self._benches[case] for case in cases]
         # Drafts may share a name, and a job's scenarios may not.
         scenarios = (replace(self._benches[n].scenarios[0], name=f"draft {n + 1}") for n in cases)

@@ -81,10 +81,9 @@ def render_suggestions(report: ProbeReport[Suggested], steps: Steps[Suggested], 
     """All but the YAML of the kept drafts."""
 
     def body(found: Suggested) -> Iterator[Block]:
-        if found.plan:
-            return
         if not found.drafted:
-            yield [] if found.errors else page.prose("No instruction needs a scenario.", "")
+            if not (found.errors or found.plan):
+                yield page.prose("No instruction needs a scenario.", "")
             return
         drafts, model = numbers.count(found.drafted, "draft"), one_line(found.model)
         unguarded = numbers.count(found.unguarded, "unguarded instruction")
