@@ -50,6 +50,10 @@ class BaseCheck(Struct, frozen=True, omit_defaults=True, kw_only=True):
         """Whether it is known to fail no answer, so that only its metric can block an edit."""
         return self.min_score == 0
 
+    @property
+    def reads_cost(self) -> bool:
+        return False
+
     def asks_model(self) -> ModelCheck | None:
         return None
 
@@ -90,6 +94,15 @@ class SkillCheck(BaseCheck, frozen=True, tag="skill"):
     not_used: tuple[str, ...] = ()
 
 
+class LimitCheck(BaseCheck, frozen=True, tag="limit"):
+    latency_ms: float | None = None
+    cost_usd: float | None = None
+
+    @property
+    def reads_cost(self) -> bool:
+        return self.cost_usd is not None
+
+
 class CommandCheck(BaseCheck, frozen=True, tag="command"):
     runs_in_sandbox = True
 
@@ -128,6 +141,7 @@ class JudgeCheck(BaseCheck, frozen=True, tag="judge"):
     scale: int | None = None
     fixtures_id: str = ""  # a hash of the user's own fixtures
     row: dict[str, str] = {}  # only the cells that it names
+    path: str | None = None
 
     @property
     def scores(self) -> tuple[str, ...]:
@@ -160,6 +174,7 @@ class SimilarCheck(BaseCheck, frozen=True, tag="similar"):
     params: dict[str, Any] = {}
     headers_id: str = ""
     row: dict[str, str] = {}
+    path: str | None = None
 
     @property
     def only_scores(self) -> bool:
@@ -174,6 +189,7 @@ Check = (
     | JsonCheck
     | ToolCheck
     | SkillCheck
+    | LimitCheck
     | CommandCheck
     | PythonCheck
     | JudgeCheck

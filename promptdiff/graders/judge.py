@@ -4,8 +4,8 @@ from promptdiff.contracts.checks import JudgeCheck
 from promptdiff.contracts.reply import Reply
 from promptdiff.graders.judging.questions import Answer, instructions, question, refuse_unusable
 from promptdiff.graders.judging.rulings import read_ruling
+from promptdiff.graders.matching.answer_part import AnswerPart, NoPart
 from promptdiff.graders.matching.quoting import one_line, quoted
-from promptdiff.graders.matching.reasoning import NO_ANSWER, answer_in
 from promptdiff.graders.matching.time_limit import paced
 from promptdiff.graders.protocol import Grade, GradingContext
 from promptdiff.graders.scores import short_reason
@@ -19,13 +19,17 @@ class JudgeGrader:
     def __init__(self, check: JudgeCheck) -> None:
         refuse_unusable(check)
         self._check = check
+        self._part = AnswerPart(check.path)
 
     async def grade(self, reply: Reply, context: GradingContext) -> Grade:
-        check, who, text = self._check, judge_name(context), answer_in(reply.output)
+        check, who = self._check, judge_name(context)
         (metric,) = check.scores
-        if text is None:
-            return Grade(failures=(NO_ANSWER,), scores={metric: 0})
-        asked = question(check, context.messages, Answer(text, reply.tool_calls))
+        try:
+            text = self._part.of(reply)
+        except NoPart as failure:
+            return Grade(failures=(str(failure),), scores={metric: 0})
+        calls = () if check.path else reply.tool_calls
+        asked = question(check, context.messages, Answer(text, calls))
         said = await context.ask_model(instructions(check), asked)
         ruling = await paced(lambda: read_ruling(check, said), len(said))
         if ruling is None:

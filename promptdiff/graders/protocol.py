@@ -68,6 +68,7 @@ class GradingContext:
     messages: Sequence[Message] = ()  # the scenario's input: the turns after the system prompt
     variables: Mapping[str, Any] = field(default_factory=dict)
     name: str = ""  # tells a judge from the scenario's other judges
+    cost_usd: float = 0.0  # of the reply, if the check `reads_cost`
     rival: Reply | None = None  # the old prompt's, if the check `compares`
     functions: Functions | None = None
     sandbox: Path | None = None  # set if the check has `runs_in_sandbox`

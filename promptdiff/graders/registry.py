@@ -8,6 +8,7 @@ from promptdiff.contracts.checks import (
     CommandCheck,
     JsonCheck,
     JudgeCheck,
+    LimitCheck,
     PairwiseCheck,
     PythonCheck,
     SimilarCheck,
@@ -18,6 +19,7 @@ from promptdiff.contracts.checks import (
 from promptdiff.graders.command import CommandGrader
 from promptdiff.graders.json import JsonGrader
 from promptdiff.graders.judge import JudgeGrader
+from promptdiff.graders.limit import LimitGrader
 from promptdiff.graders.pairwise import PairwiseGrader
 from promptdiff.graders.protocol import Grader
 from promptdiff.graders.python.grader import PythonGrader
@@ -31,6 +33,7 @@ GRADERS: dict[type[Check], Callable[[Any], Grader]] = {
     JsonCheck: JsonGrader,
     ToolCheck: ToolGrader,
     SkillCheck: SkillGrader,
+    LimitCheck: LimitGrader,
     CommandCheck: CommandGrader,
     PythonCheck: PythonGrader,
     JudgeCheck: JudgeGrader,

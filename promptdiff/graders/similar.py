@@ -7,9 +7,9 @@ import msgspec
 from promptdiff.contracts.checks import SimilarCheck
 from promptdiff.contracts.reply import Reply
 from promptdiff.errors import Refusal
+from promptdiff.graders.matching.answer_part import AnswerPart, NoPart
 from promptdiff.graders.matching.cells import PLACEHOLDER, column_of, filled
 from promptdiff.graders.matching.quoting import one_line, quoted
-from promptdiff.graders.matching.reasoning import NO_ANSWER, answer_in
 from promptdiff.graders.protocol import Grade, GraderError, GradingContext
 
 
@@ -18,6 +18,7 @@ class SimilarGrader:
         for placeholder in PLACEHOLDER.findall("\n".join(check.reference)):
             if column_of(placeholder) not in check.row:
                 raise Refusal(f"{one_line(placeholder)} names no column and no variable")
+        self._part = AnswerPart(check.path)
         self._references = [
             text for each in check.reference if (text := filled(each, check.row).strip())
         ]
@@ -25,9 +26,10 @@ class SimilarGrader:
             raise Refusal("the `reference` of the similar grader is blank. Fill it in")
 
     async def grade(self, reply: Reply, context: GradingContext) -> Grade:
-        answer = answer_in(reply.output)
-        if answer is None:
-            return Grade(failures=(NO_ANSWER,))
+        try:
+            answer = self._part.of(reply)
+        except NoPart as failure:
+            return Grade(failures=(str(failure),))
         if not answer.strip():
             return Grade(score=0.0, reason="the output is empty", is_bare_score=True)
         output, *references = [

@@ -78,6 +78,7 @@ class Routes:
     def __init__(self, job: Job, order: Order) -> None:
         self.warnings: dict[str, None] = {}
         self.secrets: Secrets = {}
+        self._limits_cost = any(check.reads_cost for each in job.scenarios for check in each.checks)
         for access in job.transport.access:
             self.secrets |= RUNNERS[access.runner].secrets(
                 order.environment, access.base_url, access.api_key_env, access.headers
@@ -208,9 +209,14 @@ class Routes:
             raise Refusal(f"`pricing` has no entry for {model}. Add it: {example}.")
         policy = job.policy.tolerances if job.policy and gated and role != "judge" else ()
         judged = any(rule.metric == "cost_per_run" for rule in policy)
+        limited = role != "judge" and self._limits_cost
         if tariff := known_tariff(model, endpoint.url, self._moment):
-            return tariff, judged
+            return tariff, judged or limited
         if not needs_no_price(endpoint.url):
+            if limited:
+                raise Refusal(
+                    f"No price is known for {model}, so `costUsd` could not fail. Set {example}."
+                )
             if judged:
                 raise Refusal(
                     f"No price is known for {model}, so its cost cannot be gated. "

@@ -209,6 +209,7 @@ class _Run:
             messages=with_follow_ups(request, () if check.compares else reply.earlier),
             variables=scenario.variables,
             name=next((name for each, name in names if each is check), ""),
+            cost_usd=series.route.cost(reply) if check.reads_cost else 0.0,
             rival=rival,
             functions=self._sampler.python_workers,
             sandbox=sandbox,

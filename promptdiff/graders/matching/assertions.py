@@ -21,6 +21,7 @@ _STEP = re.compile(
     rf"(?:^|(?<=.)\.)(?P<key>{_KEY})"
     r'|\[(?:(?P<index>[0-9]{1,18})|(?P<quoted>"(?:[^"\\]|\\.)*+")|\*)\]'
 )
+_PATH_SYNTAX = 'A path is keys joined by dots, with [N], [*] and ["any key"] steps'
 _COMPARISON = re.compile(r"\s+(==|!=|>=|<=|>|<|contains)\s+(.+)", re.DOTALL)
 _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     ">": operator.gt,
@@ -94,8 +95,22 @@ def read_assertion(source: str, row: Row) -> Assertion:
     return Assertion(steps, comparison, literal, None if also == literal else also, is_cell)
 
 
-@lru_cache(maxsize=1024)
-def _split(source: str) -> tuple[tuple[Step, ...], str, str]:
+def read_path(source: str) -> tuple[Step, ...]:
+    path, end = _leading_path(source)
+    if not path or source.strip()[end:]:
+        raise Refusal(f"cannot read the path `{one_line(source)}`. {_PATH_SYNTAX}")
+    return tuple(path)
+
+
+def values_at(root: Any, path: tuple[Step, ...]) -> list[Any]:
+    values = [root]
+    for step in path:
+        values = [child for value in values for child in _children(value, step)]
+    return values
+
+
+def _leading_path(source: str) -> tuple[list[Step], int]:
+    """The steps that it starts with, and where they end in the stripped text."""
     text = source.strip()
     path: list[Step] = []
     position = 0
@@ -105,11 +120,18 @@ def _split(source: str) -> tuple[tuple[Step, ...], str, str]:
         else:
             path.append(step["key"] or (int(step["index"]) if step["index"] else ...))
         position = step.end()
+    return path, position
+
+
+@lru_cache(maxsize=1024)
+def _split(source: str) -> tuple[tuple[Step, ...], str, str]:
+    text = source.strip()
+    path, position = _leading_path(source)
     if not path or text[position : position + 1].strip():
         raise _bad(
             source,
             'write PATH OP LITERAL with spaces around OP, as in items[0].name == "x". '
-            'A path is keys joined by dots, with [N], [*] and ["any key"] steps',
+            + _PATH_SYNTAX,
         )
     comparison = _COMPARISON.fullmatch(text, position)
     if not comparison:

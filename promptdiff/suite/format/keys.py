@@ -86,6 +86,13 @@ class SkillKeys(GraderKeys, frozen=True, tag="skill"):
     not_used: list[str] = []
 
 
+class LimitKeys(GraderKeys, frozen=True, tag="limit"):
+    """Caps what one answer may take and cost."""
+
+    latency_ms: Amount | None = None
+    cost_usd: Amount | None = None
+
+
 class CommandKeys(GraderKeys, frozen=True, tag="command"):
     """Runs a shell command in the sandbox."""
 
@@ -131,6 +138,7 @@ class JudgeKeys(JudgingKeys, frozen=True, tag="judge", kw_only=True):
     """Asks a calibrated model."""
 
     scale: Annotated[int, Meta(ge=2, le=100)] | None = None
+    path: Name | None = None
 
 
 class PairwiseKeys(JudgingKeys, frozen=True, tag="pairwise", kw_only=True):
@@ -145,6 +153,7 @@ class SimilarKeys(ModelKeys, frozen=True, tag="similar", kw_only=True):
     reference: Annotated[list[str], Meta(min_length=1)]
     runner: Literal["openai"] = "openai"
     metric: Name | None = "similarity"
+    path: Name | None = None
 
 
 AnyGraderKeys = (
@@ -152,6 +161,7 @@ AnyGraderKeys = (
     | JsonKeys
     | ToolKeys
     | SkillKeys
+    | LimitKeys
     | CommandKeys
     | PythonKeys
     | JudgeKeys
