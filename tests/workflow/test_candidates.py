@@ -76,4 +76,8 @@ def test_what_it_refuses_costs_no_call(project):
     project.suite(agent=None, model=None, build=build, scenarios=[scenario("refund")])
     with pytest.raises(Refusal, match="`build` command names the model"):
         promptdiff(project, "--model", "good")
+    app = {"command": "sh b.sh", "inputs": ["b.sh"]}
+    project.suite(agent=None, model=None, runner=None, app=app)
+    with pytest.raises(Refusal, match="`app` picks the model"):
+        promptdiff(project, "--model", "good")
     assert project.calls() == 0
