@@ -72,4 +72,5 @@ class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
     model: str
     digest: str  # of the request, and of how often the sample had made it before
     request: str  # as text to read
+    embeds: bool = False
     reply: Reply

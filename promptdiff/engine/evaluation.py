@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections import Counter, defaultdict
-from contextlib import aclosing
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager
 
 from promptdiff.cache import DAY_S
 from promptdiff.contracts.order import Order, Progress
@@ -15,9 +16,10 @@ from promptdiff.engine.calls.cancellation import Cancellation, Cancelled
 from promptdiff.engine.calls.resources import Resources
 from promptdiff.engine.dry_run import plan_of
 from promptdiff.engine.preflight import ClearedJob
+from promptdiff.engine.reach import NOT_EXERCISED, Reach
 from promptdiff.engine.rounds import Rounds, Slot
 from promptdiff.engine.rules import Rules, rules_for
-from promptdiff.engine.sampling.cache_keys import key_of
+from promptdiff.engine.sampling.cache_keys import Sample, key_of
 from promptdiff.engine.sampling.model_drift import Drift
 from promptdiff.engine.sampling.sampler import Sampler
 from promptdiff.engine.sampling.scoring import Scorer
@@ -97,6 +99,12 @@ class Evaluation:
 
     async def _draw_rounds(self, rounds: Rounds) -> Rules | None:
         """None if a sample could not be had."""
+        if self._job.rules == "gate" and self._job.scenarios[0].proposed.app:
+            reach = Reach(self._job, self._table, self._try_drawing, self._width(), self._progress)
+            if not await reach.mark_unreached():
+                return None
+            if all(map(self._table.same_request, range(len(self._job.scenarios)))):
+                self._notes.append(NOT_EXERCISED)
         rules = rules_for(self._job, self._table)
         while draws := rules.next_round():
             if not await rounds.fill(draws, rules.certain_draws):
@@ -135,9 +143,20 @@ class Evaluation:
             return None if index in series.scored else await self._score_or_note(series, index)
 
     async def _score_or_note(self, series: SampleSeries, index: int) -> None:
-        try:
+        with self._noting_errors(series):
             self.cancellation.check()
             await self._score(series, index)
+
+    async def _try_drawing(self, series: SampleSeries, index: int) -> Sample | None:
+        with self._noting_errors(series):
+            self.cancellation.check()
+            return await self._sampler.sample(series, index)
+        return None
+
+    @contextmanager
+    def _noting_errors(self, series: SampleSeries) -> Iterator[None]:
+        try:
+            yield
         except Cancelled:
             pass
         except RunnerError as error:

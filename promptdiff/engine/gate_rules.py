@@ -185,7 +185,10 @@ class GateRules:
         if not all(failures):
             return None
         prompts = "either prompt" if self._design.has_baseline else "this prompt"
-        return f"No gated sample passes with {prompts}, so check the graders. {failures[0]}"
+        suspects = (
+            "the application and " * bool(self._job.scenarios[0].proposed.app) + "the graders"
+        )
+        return f"No gated sample passes with {prompts}, so check {suspects}. {failures[0]}"
 
     def _failures(self, cases: list[int]) -> Iterator[str]:
         """For each sample, why it failed. Empty if it passed."""

@@ -29,7 +29,7 @@ def trace_of(table: SeriesTable, scenario: int) -> Trace | None:
 
 
 def gateway_warnings(samples: list[Scored], unknown_paths: set[str]) -> Iterator[str]:
-    if unseen := sum(not each.steps for each in samples):
+    if unseen := sum(not (each.steps or each.crashed) for each in samples):
         yield (
             f"The application made no call through the gateway in {unseen:,} of {len(samples):,} "
             "samples, so their cost and latency are unknown. If it calls a model, its client "

@@ -19,6 +19,7 @@ class Forwarded(NamedTuple):
     model: str
     body: dict[str, Any]
     optional_params: Mapping[str, Any]
+    embeds: bool = False
 
 
 class Wire(NamedTuple):

@@ -277,3 +277,9 @@ def test_an_answered_call_starts_the_count_of_failures_again(folder, model):
     result = evaluate(folder, scenarios=ONE, runs=30, concurrency=1, retries=0)
     assert not any("in a row" in error for error in result.errors)
     assert folder.calls() > 20
+
+
+def test_a_suite_that_never_passes_is_given_up_early(folder, model):
+    model.script = lambda request: "wrong"
+    result = evaluate(folder)
+    assert result.nothing_passed and result.calls < 60

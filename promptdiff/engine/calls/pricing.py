@@ -62,6 +62,7 @@ def _lookups(model: str, base_url: str | None) -> Iterator[tuple[str, dict[str, 
     if slash:  # as gateways name models
         yield name, {"provider_id": maker}
     yield model, {}
+    yield model, {"provider_id": "openai"}  # whose embedding models it does not know by name alone
 
 
 def _units(usage: Usage) -> dict[str, int]:

@@ -205,7 +205,9 @@ class Routes:
         example = f"pricing: {{{model}: {{input: USD, output: USD}}}}, per million tokens"
         if pricing and model in pricing:
             return listed_tariff(pricing[model]), True
-        if pricing is not None and (role == "proposed" or (role == "baseline" and not gated)):
+        # An application may call any model, so its `pricing` need list only the unknown ones.
+        must_list = pricing is not None and job.scenarios[0].proposed.app is None
+        if must_list and (role == "proposed" or (role == "baseline" and not gated)):
             raise Refusal(f"`pricing` has no entry for {model}. Add it: {example}.")
         policy = job.policy.tolerances if job.policy and gated and role != "judge" else ()
         judged = any(rule.metric == "cost_per_run" for rule in policy)

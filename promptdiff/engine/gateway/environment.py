@@ -31,4 +31,5 @@ def environment_for(
     direct = environment.get("no_proxy") or environment.get("NO_PROXY")
     if direct != "*":
         direct = ",".join(filter(None, [direct, urlsplit(gateway).hostname]))
+    own.setdefault("PYTHONHASHSEED", "0")  # or a set in a prompt would change its order
     return own | _SETTINGS | {"no_proxy": direct, "NO_PROXY": direct}

@@ -82,7 +82,7 @@ class Gateway:
         }
         query = {name: value for name, value in request.query.items() if name != "key"}
         extra = target.api.stream_params if body.get("stream") else {}
-        asked = Forwarded(provider, path, query, headers, model, body, extra)
+        asked = Forwarded(provider, path, query, headers, model, body, extra, target.api.embeds)
         try:
             wire = await session.handle(asked, lambda: request.transport is None)
         except Refused as refused:

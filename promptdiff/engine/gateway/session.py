@@ -15,7 +15,8 @@ from promptdiff.engine.calls.cancellation import Cancelled
 from promptdiff.errors import PromptdiffError
 from promptdiff.runners.protocol import Forwarded, RunnerError, Wire
 
-# A replayed answer waits this long, or calls that were sent together would seem to be in a row.
+# A replayed answer waits, or calls that are sent together would seem to be in a row: as long as it
+# first took if it overlapped another then, and otherwise this long.
 REPLAY_S = 0.05
 _HELD_UP_S = 1.0
 _SHOWN_CHARACTERS = 200_000
@@ -29,6 +30,7 @@ class Answered(NamedTuple):
     reply: Reply
     wire: Wire
     replayed: bool
+    overlapped: bool
 
 
 class Record(NamedTuple):
@@ -37,7 +39,8 @@ class Record(NamedTuple):
     answered: Answered
 
 
-Answer = Callable[[Forwarded, str], Awaitable[Answered]]  # is given the request and its digest
+# Is given the request, its digest, and a way to ask whether it has overlapped another so far.
+Answer = Callable[[Forwarded, str, Callable[[], bool]], Awaitable[Answered]]
 
 
 class Refused(Exception):
@@ -54,6 +57,8 @@ class Session:
         self.latency_ms = 0.0  # of the calls alone. Those that overlapped count once
         self._answer, self._most_calls, self._export = answer, most_calls, export
         self._seen: Counter[bytes] = Counter()
+        self._out: set[str] = set()
+        self._overlapped: set[str] = set()
         self._calls: list[asyncio.Task[Record]] = []
 
     async def handle(self, asked: Forwarded, has_left: Callable[[], bool]) -> Wire:
@@ -80,15 +85,18 @@ class Session:
 
     async def _record(self, asked: Forwarded, digest: str, has_left: Callable[[], bool]) -> Record:
         start_ms, began = self.latency_ms, time.monotonic()
+        self._out.add(digest)
+        self._overlapped |= self._out if len(self._out) > 1 else set()
         try:
-            answered = await self._answer(asked, digest)
+            answered = await self._answer(asked, digest, lambda: digest in self._overlapped)
         except (RunnerError, PromptdiffError, Cancelled) as error:
             self.error = self.error or error
             raise Refused("the provider did not answer, or the evaluation has stopped.") from None
         seconds = answered.reply.latency_ms / 1000
         self.gave_up |= has_left() and time.monotonic() - began > seconds + _HELD_UP_S
         if answered.replayed:
-            await asyncio.sleep(min(seconds, REPLAY_S))
+            await asyncio.sleep(seconds if answered.overlapped else min(seconds, REPLAY_S))
+        self._out.remove(digest)
         self.latency_ms = max(self.latency_ms, start_ms + answered.reply.latency_ms)
         return Record(asked, digest, answered)
 

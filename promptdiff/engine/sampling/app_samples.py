@@ -25,8 +25,10 @@ from promptdiff.runners.keyless import KeylessError
 from promptdiff.runners.protocol import Call, Forwarded, Wire
 from promptdiff.runners.registry import PROVIDERS
 
+_SHARED = key_of("calls of no sample")
 _STDERR_SHOWN = 2_000
 _CAUSE_SHOWN = 300
+_NO_ACCESS = re.compile("401|api.?key|Connection", re.IGNORECASE)
 _NOT_FOUND = re.compile("ModuleNotFound|FileNotFound|MODULE_NOT_FOUND|ENOENT|No such file")
 
 
@@ -54,11 +56,13 @@ class AppSamples:
         replay = series.replay
         common = await self._common_calls(series, index)
 
-        def answer(asked: Forwarded, digest: str) -> Awaitable[Answered]:
+        def answer(
+            asked: Forwarded, digest: str, overlapped: Callable[[], bool]
+        ) -> Awaitable[Answered]:
             key = replay and (replay.of_arms if digest in common else replay.key)
-            return self._answer(series, key, index, asked, digest)
+            return self._answer(series, key, index, asked, digest, overlapped)
 
-        on_import = partial(self._answer, series, replay and key_of("calls on import"), 0)
+        on_import = partial(self._answer, series, replay and _SHARED, 0)
         ran = await self._applications.run(series.request, answer, on_import)
         self.unknown_paths |= ran.unknown_paths
         return self._sample(ran)
@@ -82,8 +86,16 @@ class AppSamples:
         return common
 
     async def _answer(
-        self, series: SampleSeries, key: bytes | None, index: int, asked: Forwarded, digest: str
+        self,
+        series: SampleSeries,
+        key: bytes | None,
+        index: int,
+        asked: Forwarded,
+        digest: str,
+        overlapped: Callable[[], bool],
     ) -> Answered:
+        if key and asked.embeds:  # a text has one embedding, whichever sample asks
+            key, index = _SHARED, 0
         route = series.route.onward(asked.provider, asked.model)
         made: list[Wire] = []
 
@@ -110,17 +122,20 @@ class AppSamples:
                 status=made[-1].status,
                 kind=made[-1].kind,
                 deflated=zlib.compress(made[-1].body, 1),
+                overlapped=overlapped(),
             )
 
         url = route.endpoint.url or PROVIDERS[asked.provider].url
         slot = call_slot(url, route.headers_id, index, digest)
         call = await self._store.once("call", key, slot, StoredCall, forward)
         wire = Wire(call.status, call.kind, zlib.decompress(call.deflated))
-        return Answered(call.id, call.batch, call.drawn_at, call.reply, wire, replayed=not made)
+        return Answered(
+            call.id, call.batch, call.drawn_at, call.reply, wire, not made, call.overlapped
+        )
 
     def _sample(self, ran: Ran) -> Sample:
-        answers = [record.answered for record in ran.records]
-        replies = [each.reply for each in answers]
+        replies = [record.answered.reply for record in ran.records]
+        answers = [record.answered for record in ran.records if not record.asked.embeds]
         outputs = [self._masked(text, ran) for text in ran.outputs]
         usages = tuple(each.usage for each in replies if each.usage)
         refusals = (
@@ -132,6 +147,8 @@ class AppSamples:
             cause = " ".join(self._masked(str(ran.crash), ran).split())[:_CAUSE_SHOWN]
             failure = f"the application {cause}"
             failure += " (it sees only its `inputs`)" * bool(_NOT_FOUND.search(stderr))
+            if not replies and _NO_ACCESS.search(stderr):
+                failure += " (its client must take the base URL and key from the environment)"
         reply = Reply(
             output=outputs[-1] if outputs and not ran.crash else "",
             earlier=tuple(outputs if ran.crash else outputs[:-1]),
@@ -143,12 +160,15 @@ class AppSamples:
             rejected=failure,
             stderr=stderr,
             # Only a provider's own replays may show as a repeated id.
-            id=replies[-1].id if answers and not any(each.replayed for each in answers) else "",
+            id=answers[-1].reply.id
+            if answers and not any(each.replayed for each in answers)
+            else "",
             steps=tuple(
                 Step(
                     provider=asked.provider,
                     model=asked.model,
                     digest=digest,
+                    embeds=asked.embeds,
                     request=self._masked(readable(asked.body), ran),
                     reply=answered.reply,
                 )

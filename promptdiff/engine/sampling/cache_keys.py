@@ -37,6 +37,7 @@ class StoredCall(Struct, frozen=True, kw_only=True):
     status: int
     kind: str
     deflated: bytes
+    overlapped: bool = False  # another call of its sample was out at the same time
 
 
 def key_of(*parts: Any) -> bytes:

@@ -107,7 +107,7 @@ class _Run:
         self._judge_cost_usd = 0.0
         self._sample_id = ""
         self._scenario = sampler.job.scenarios[series.scenario]
-        self._rival = series.rival.kept[index] if series.rival else None
+        self._rival: Sample | None = None
         checks = self._scenario.checks
         graders = sampler.cleared.graders[series.scenario]
         self._graders = list(zip(checks, graders, strict=True))
@@ -118,7 +118,8 @@ class _Run:
         )
 
     async def graded(self) -> Graded:
-        sample = await self.sample()
+        sample, rival = await self.sample(), self._series.rival
+        self._rival = rival.kept[self._index] if rival else None
         self._sample_id, failure = sample.id, None
         if sample.reply.rejected:
             failure = sample.reply.rejected

@@ -71,6 +71,7 @@ class Scorer:
             says_nothing=_says_nothing(given),
             no_artifact=self._job.rules != "gate" and any(grade.no_artifact for grade in grades),
             steps=tuple(self._clipped_step(step, len(reply.steps)) for step in reply.steps),
+            crashed=bool(series.request.app and reply.rejected),
         )
 
     def _clipped_step(self, step: Step, steps: int) -> Step:

@@ -38,6 +38,7 @@ class Scored(NamedTuple):
     says_nothing: str  # why, if it passed on no more than a score of 0 or a judge's silence
     no_artifact: bool  # it is left out of the pass rate. Under a gate it is a failure instead
     steps: tuple[Step, ...] = ()
+    crashed: bool = False
 
 
 class Replay(NamedTuple):
@@ -92,6 +93,7 @@ class SeriesTable:
         self._made: dict[int, dict[Series, SampleSeries]] = {}
         self._arms: list[dict[ArmName, _Arm]] = []
         self._calls_keys: list[bytes | None] = []
+        self._unreached: set[int] = set()
         copies: Counter[bytes] = Counter()
         for scenario in self._job.scenarios:
             arms = {}
@@ -114,7 +116,19 @@ class SeriesTable:
     def same_request(self, scenario: int) -> bool:
         """Whether the edit does not reach it. Under a gate, both arms then share their samples."""
         arms = self._arms[scenario]
-        return "baseline" in arms and arms["baseline"].key == arms["proposed"].key
+        is_same = "baseline" in arms and arms["baseline"].key == arms["proposed"].key
+        return is_same or scenario in self._unreached
+
+    def can_replay(self, scenario: int) -> bool:
+        """Whether its arms are two applications, whose equal calls get one answer."""
+        arms = self._arms[scenario]
+        cached = [name for name in self._job.cached_arms if name in arms and arms[name].request.app]
+        return len(cached) == 2 and not self.same_request(scenario)
+
+    def share_samples(self, scenario: int) -> None:
+        """Call it before any of the scenario's samples is scored."""
+        self._unreached.add(scenario)
+        del self._made[scenario]
 
     def get(self, scenario: int, series: Series) -> SampleSeries:
         made = self._made.setdefault(scenario, {})

@@ -69,7 +69,7 @@ class ShareTest(MetricTest):
 
     def _could_be_past(self, left_out: Set[int]) -> bool:
         reading = self.reading(left_out)
-        if reading is None or reading.before is None or reading.interval is None:
+        if reading is None or not reading.before or reading.interval is None:  # 0 cannot fall
             return False
         return -reading.interval.low > self.rule.allowance(reading.before) + self.rule.noise
 

@@ -20,6 +20,7 @@ class Api(NamedTuple):
     version: str = ""  # goes before the path, unless the base URL has it
     # Asked for in a stream, which would otherwise not say what it cost.
     stream_params: Mapping[str, Any] = {}
+    embeds: bool = False
 
 
 APIS = (
@@ -31,11 +32,16 @@ APIS = (
         stream_params={"stream_options": {"include_usage": True}},
     ),
     Api("openai", "/v1(?P<path>/responses)", responses.reply_of, streams.response),
-    Api("openai", "/v1(?P<path>/embeddings)", embeddings.usage_of),
+    Api("openai", "/v1(?P<path>/embeddings)", embeddings.usage_of, embeds=True),
     # Anthropic's SDKs add the version to the base URL, and Vercel's does not.
     Api("anthropic", "(/v1)?(?P<path>/messages)", anthropic.reply_of, streams.message, "/v1"),
     Api("gemini", f"{_GEMINI_MODEL}:(g|streamG)enerateContent)", gemini.reply_of, gemini.joined),
-    Api("gemini", f"{_GEMINI_MODEL}:(embedContent|batchEmbedContents))", gemini.embedding_usage),
+    Api(
+        "gemini",
+        f"{_GEMINI_MODEL}:(embedContent|batchEmbedContents))",
+        gemini.embedding_usage,
+        embeds=True,
+    ),
 )
 
 

@@ -45,10 +45,12 @@ def read_app(reader: Reader, app: App, keys: Suite) -> Application:
     scripts = list(_scripts(reader, app.command or "", ""))
     at_top = [] if scripts else list(_scripts(reader, app.command or "", "/"))
     has_endpoint = keys.base_url or keys.api_key_env or keys.headers
+    files = input_files(reader, [*app.inputs, *filter(None, [file]), *scripts, *at_top])
+    packages = Program(source=reader.source, folder=reader.folder, files=files).packages()
     return Application(
         source=reader.source,
         folder=reader.folder,
-        files=input_files(reader, [*app.inputs, *filter(None, [file]), *scripts, *at_top]),
+        files=tuple(sorted({*files, *(f"{package}/__init__.py" for package in packages)})),
         command=app.command or "",
         file=file and reader.input(file).path,
         function=function,

@@ -53,7 +53,7 @@ class Program:
         export = Export(
             start=os.path.relpath(start, self._top),
             checkout=os.path.relpath(self.checkout, self._top),
-            packages=tuple(map(self.place, dict.fromkeys(self._packages()))),
+            packages=tuple(map(self.place, dict.fromkeys(self.packages()))),
             left_out=tuple(path for path in absent if not path.startswith("../")),
         )
         return export, Folder(entries=tuple(entries))
@@ -72,7 +72,8 @@ class Program:
         """Outside git, inputs may lie above the suite's folder."""
         return os.path.commonpath([self.checkout, *map(self.source.on_disk, self.files)])
 
-    def _packages(self) -> Iterator[str]:
+    def packages(self) -> Iterator[str]:
+        """The Python packages that its files are in."""
         for folder in dict.fromkeys(posixpath.dirname(f) for f in self.files if f.endswith(".py")):
             while folder.strip("/") and self._is_package(folder):
                 yield folder

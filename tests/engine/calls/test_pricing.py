@@ -156,3 +156,7 @@ def test_measure_and_run_are_priced_bounded_and_in_todays_spend(folder, model):
     cache = Cache(cache_folder())
     assert (cache.stats().spent_today_usd, cache.stats().samples) == (pytest.approx(0.4), 0)
     cache.close()
+
+
+def test_an_embedding_model_has_its_price_at_the_usual_endpoint():
+    assert known_tariff("text-embedding-3-small", None, NOON)(Usage(10**6)) == pytest.approx(0.02)

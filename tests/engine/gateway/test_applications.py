@@ -35,6 +35,7 @@ def ask(system, text):
     messages = [{"role": "system", "content": system}, {"role": "user", "content": text}]
     return post("/chat/completions", {"model": "m", "messages": messages})[1]["choices"][0]["message"]["content"]
 """  # noqa: E501
+EMBEDDED = {"data": [{"embedding": [1.0]}], "usage": {"prompt_tokens": 1}}
 ONE_CALL = 'return ask("Route.", scenario["prompt"])'
 PIPELINE = 'return ask("Route.", ask("Restate.", scenario["prompt"]))'
 
@@ -85,7 +86,7 @@ def test_a_refactoring_costs_nothing_and_an_edit_replays_the_stages_before_it(ev
     assert (first.verdict, first.calls, first.cost_usd) == ("measured", 6, pytest.approx(120e-6))
     refactored = evaluate(PIPELINE, f"# Tidied.\n{PIPELINE}")
     assert (refactored.verdict, model.requests) == ("pass", [])
-    assert refactored.cached_calls >= 6
+    assert refactored.cached_calls == 6 and "not exercised" in refactored.notes[0]
     for metric in ("cost_per_run", "p95_latency_ms"):
         assert refactored.metrics[metric].after == pytest.approx(first.metrics[metric].after)
     assert evaluate(PIPELINE, PIPELINE.replace("Route.", "Route well.")).verdict == "pass"
@@ -194,11 +195,60 @@ def test_calls_on_import_are_made_once_and_belong_to_no_sample(evaluate, model):
     assert result.metrics["cost_per_run"].after == pytest.approx(20e-6)
 
 
-def test_calls_that_overlap_count_once_in_the_latency(evaluate, model):
-    model.script = lambda r: Answer("right", held_until=lambda: len(model.requests) > 1)
-    body = 'return await asyncio.gather(*(asyncio.to_thread(ask, s, "a") for s in "xy"))'
-    (entry,) = evaluate(body, top="import asyncio", runs=1).scenarios
-    assert entry.proposed.mean_latency_ms == max(call.latency_ms for call in entry.trace.proposed)
+def test_calls_that_overlap_count_once_in_the_latency_also_when_replayed(evaluate, model):
+    model.script = lambda r: Answer("right", delay=1 if r.system == "slow" else 0)
+    body = """\
+slow = asyncio.create_task(asyncio.to_thread(ask, "slow", "a"))
+await asyncio.sleep(0.1)
+return [await asyncio.to_thread(ask, "quick", "a"), await slow]"""
+    for edit in ("", "# Replayed.\n"):
+        (entry,) = evaluate(edit + body, top="import asyncio", runs=1).scenarios
+        assert entry.proposed.mean_latency_ms == max(c.latency_ms for c in entry.trace.proposed)
+    assert not model.requests
+
+
+def test_rows_that_an_edit_does_not_reach_do_not_hide_a_broken_branch(evaluate, model, tmp_path):
+    rows = [f"{'login' if number % 20 else 'refund'} {number}" for number in range(200)]
+    for side in ("old", "new"):
+        Folder(tmp_path / side).write("rows.csv", "\n".join(["prompt", *rows]))
+    routed = 'text = scenario["prompt"]\nreturn ask("{}" if "refund" in text else "Route.", text)'
+    dataset = {"dataset": "rows.csv", "grader": scenario("")["grader"]}
+    result = evaluate(routed.format("Bill."), routed.format("BREAK refund"), scenarios=[dataset])
+    assert (result.verdict, result.scenarios[0].dataset.down) == ("fail", 10)
+    assert [request.system for request in model.requests].count("Route.") == 190
+
+
+def test_an_edit_that_reaches_no_graded_scenario_earns_no_verdict(evaluate):
+    shown = {"name": "shown", "prompt": "other"}
+    edited = f'if scenario["prompt"] == "other":\n    return "bad"\n{ONE_CALL}'
+    result = evaluate(ONE_CALL, edited, scenarios=[scenario("refund"), shown])
+    assert result.verdict == "incomplete" and "gate nothing" in result.errors[0]
+
+
+def test_a_judge_compares_two_applications_and_is_not_asked_again_for_a_refactoring(
+    evaluate, model
+):
+    def script(request):
+        if request.body["model"] == "m":
+            return request.system
+        is_a_new = request.user.find("Curt.") < request.user.find("Route.")
+        return json.dumps({"verdict": "pass", "winner": "B" if is_a_new else "A", "reason": "."})
+
+    model.script = script
+    judge = {"runner": "openai", "model": "judge", "criteria": "Kind"}
+    pairwise = {"scenarios": [scenario("a", grader=judge | {"type": "pairwise"})]}
+    curt = evaluate(ONE_CALL, ONE_CALL.replace("Route.", "Curt."), **pairwise)
+    assert curt.metrics["preference"].verdict == "fail"
+    judged = {"scenarios": [scenario("a", grader=judge | {"type": "judge"})]}
+    evaluate(ONE_CALL, **judged)
+    tidied = evaluate(ONE_CALL, f"# Tidied.\n{ONE_CALL}", **judged)
+    assert (tidied.verdict, model.requests) == ("pass", [])
+
+
+def test_a_text_is_embedded_once_for_all_samples(evaluate, model):
+    model.script = lambda r: Answer("right") if "messages" in r.body else Answer(body=EMBEDDED)
+    evaluate(f'post("/embeddings", {{"model": "m", "input": "corpus"}})\n{ONE_CALL}')
+    assert [request.path for request in model.requests].count("/v1/embeddings") == 1
 
 
 def test_follow_ups_and_tool_calls_reach_the_application_and_the_graders(evaluate, model):
