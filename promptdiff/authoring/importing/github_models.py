@@ -9,8 +9,8 @@ from promptdiff.authoring.importing.wording import EXACT_BUT_FOR_SPACE, OUR_JUDG
 from promptdiff.contracts.request import as_text
 from promptdiff.errors import Refusal
 from promptdiff.graders.matching.cells import PLACEHOLDER, column_of
+from promptdiff.suite.arm.chat.plain import CLOSED
 
-ENDPOINT = {"baseUrl": "https://models.github.ai/inference", "apiKeyEnv": "GITHUB_TOKEN"}
 _BUILT_IN_MODEL = "openai/gpt-4o"
 _BUILT_IN: dict[str, Keys] = {
     "github/similarity": {"reference": "{{expected}}"},
@@ -42,9 +42,8 @@ def import_prompt_file(draft: Draft, document: Keys) -> None:
     scenario: Keys = {"name": "testData", "dataset": f"{file}#testData"}
     scenario |= {"grader": graders} if graders else {}
     draft.tests, draft.checks = len(rows), len(graders) * len(rows)
-    draft.suites.append(
-        Tests(draft.name, [scenario], {"chat": file, "runner": "openai"} | ENDPOINT)
-    )
+    draft.suites.append(Tests(draft.name, [scenario], {"chat": file, "runner": "openai"}))
+    draft.note(f"{CLOSED} The suite calls OpenAI's API: set `baseUrl` for another's model.")
 
 
 def _grader(draft: Draft, evaluator: Keys, place: str) -> Keys:
@@ -100,7 +99,7 @@ def _own_judge(draft: Draft, written: Keys, place: str) -> Keys:
 
 
 def _judge(model: str) -> Keys:
-    return {"runner": "openai", "model": model} | ENDPOINT
+    return {"runner": "openai", "model": model.removeprefix("openai/")}
 
 
 def _check_columns(grader: Keys, rows: list[Any]) -> None:

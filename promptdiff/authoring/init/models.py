@@ -8,7 +8,8 @@ from typing import NamedTuple
 from promptdiff.authoring.init.draft import Draft, scalar
 from promptdiff.runners.registry import RUNNER_NAMES, RUNNERS
 from promptdiff.suite.arm.chat.parameters import for_api
-from promptdiff.suite.arm.chat.plain import GITHUB_MODELS
+from promptdiff.suite.arm.chat.plain import CLOSED, GITHUB_MODELS
+from promptdiff.suite.arm.chat.roles import Role
 from promptdiff.suite.guessed_model import GUESS
 
 
@@ -18,6 +19,7 @@ class Choices(NamedTuple):
     runner: str | None = None
     model: str | None = None
     base_url: str | None = None
+    role: Role | None = None
 
 
 class Service(NamedTuple):
@@ -39,7 +41,7 @@ _SERVICES = {
     "googleai": _GEMINI,
     "vertexai": _GEMINI._replace(remark="The file is for Vertex AI. The suite calls Gemini's API."),
     "ollama": Service("openai", "http://localhost:11434/v1"),
-    GITHUB_MODELS: Service("openai", "https://models.github.ai/inference", "GITHUB_TOKEN"),
+    GITHUB_MODELS: _UNKNOWN._replace(remark=f"{CLOSED} {_UNKNOWN.remark}"),
     **dict.fromkeys(("azure", "azure_openai", "foundry"), _AZURE),
 }
 _FAMILIES = {
@@ -82,6 +84,8 @@ def _service(draft: Draft, choices: Choices) -> Service:
     family = next((each for start, each in _FAMILIES.items() if re.match(start, name)), None)
     provider = (not choices.model and draft.provider) or family or draft.provider
     service = _SERVICES.get(provider or "", _UNKNOWN)
+    if provider == GITHUB_MODELS and name.startswith("openai/"):
+        service = Service("openai", remark=f"{CLOSED} The suite calls OpenAI's API.")
     if choices.base_url:
         usual = service.runner if RUNNERS[service.runner].takes_endpoint else "openai"
         return Service(choices.runner or usual, choices.base_url)

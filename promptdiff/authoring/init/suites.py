@@ -16,6 +16,7 @@ from promptdiff.files.disk import DiskSource
 from promptdiff.files.documents import DOCUMENT_SUFFIXES, parse_document
 from promptdiff.suite.arm.arm import read_arm
 from promptdiff.suite.arm.chat.recognition import CODE_SUFFIXES, holds_turns, is_chat_file
+from promptdiff.suite.arm.chat.roles import Role
 from promptdiff.suite.arm.skills import SKILL_FILE, read_skills
 from promptdiff.suite.assembly.chat_requests import ChatWriter
 from promptdiff.suite.format.decoding import SuiteDecoder, to_suite
@@ -50,7 +51,7 @@ def suite_for(written: str, choices: Choices) -> FirstSuite:
         name = read_skills(reader, [str(path)])[0].name if path.name == SKILL_FILE else name
         draft = _skill_draft(name) if path.name == SKILL_FILE else _instructions_draft(path.name)
     else:
-        draft = _draft(reader, path, selector)
+        draft = _draft(reader, path, selector, choices.role)
     lines, remarks = _app_lines(choices) if draft.arm[0] == "app:" else model_lines(draft, choices)
     remarks += draft.remarks
     if needed := [name for name, remark in draft.variables.items() if not remark]:
@@ -60,7 +61,7 @@ def suite_for(written: str, choices: Choices) -> FirstSuite:
     return suite
 
 
-def _draft(reader: Reader, path: Path, selector: str) -> Draft:
+def _draft(reader: Reader, path: Path, selector: str, role: Role | None) -> Draft:
     file = str(path)
     if selector and path.suffix == ".py":
         if function := applications.functions_in(path).get(selector):
@@ -76,8 +77,9 @@ def _draft(reader: Reader, path: Path, selector: str) -> Draft:
             "script here, or as `app.command` in a suite."
         )
     if selector:
-        is_chat = holds_turns(reader.selected(f"{file}#{selector}")[1])
-        return (chat_draft if is_chat else text_draft)(reader, file, selector)
+        if holds_turns(reader.selected(f"{file}#{selector}")[1]):
+            return chat_draft(reader, file, selector)
+        return text_draft(reader, file, selector, role)
     if file.endswith(SUITE_SUFFIXES):
         raise Refusal(f"{path} is a suite already. Name the file that holds a prompt.")
     if path.name.startswith("_") and path.suffix == ".prompt":
@@ -86,7 +88,7 @@ def _draft(reader: Reader, path: Path, selector: str) -> Draft:
         return chat_draft(reader, file, "")
     if path.suffix.lower() in DOCUMENT_SUFFIXES:
         raise choice_in(path)
-    return text_draft(reader, file, "")
+    return text_draft(reader, file, "", role)
 
 
 def _app_lines(choices: Choices) -> tuple[list[str], list[str]]:

@@ -18,10 +18,12 @@ def add_arguments(parser: Parser) -> None:
     parser.value("--runner", None, "default: the model's, or what is here", choices=RUNNER_NAMES)
     parser.value("--model", "MODEL", "the one that production uses; default: the file's")
     parser.value("--base-url", "URL", "the endpoint of an HTTP runner")
+    turn = "the turn that a text is sent as; default: what its name says"
+    parser.value("--role", None, turn, choices=("system", "user"))
 
 
 def run(arguments: Namespace) -> int:
-    choices = Choices(arguments.runner, arguments.model, arguments.base_url)
+    choices = Choices(arguments.runner, arguments.model, arguments.base_url, arguments.role)
     suites: dict[Path, FirstSuite] = {}
     for prompt in arguments.prompts:
         suite = suite_for(prompt, choices)

@@ -214,8 +214,8 @@ def _chat(reader: Reader, keys: Suite) -> "Chat | None":
 
 
 def _model(reader: Reader, keys: Suite, chat: "Chat | None") -> str:
-    if keys.model is None and chat and chat.model:
-        return chat.model
+    if keys.model is None and chat and (named := chat.model_at(keys.base_url)):
+        return named
     if isinstance(keys.model, From):
         with within("model"):
             model = reader.data(keys.model.selector)

@@ -121,3 +121,4 @@ def test_a_prompt_files_other_evaluators_become_judges_or_are_listed():
     assert kind["criteria"].endswith("is good.\n\nIs (the output) kind?")
     assert [each.place for each in outcome.omissions] == ["evaluator e2", "evaluator e3"]
     assert outcome.problems == []
+    assert not written(outcome, ".yaml").keys() & {"baseUrl", "apiKeyEnv"}

@@ -47,6 +47,14 @@ def keys_of(suite):
     ("written", "text", "keys"),
     [
         ("a.md", 'Reply with `{x}` as {"a": 1}.', {"agent": "a.md"} | GUESSED),
+        ("a.md", r"Start with \documentclass{article}.", {"agent": "a.md"} | GUESSED),
+        (
+            "a.yaml#system",
+            "system: Reply in ```yaml\nuser: '{{ n }} ideas for {{ diff|trim }}: ```yaml'",
+            {"agent": "a.yaml#system", "template": "a.yaml#user"}
+            | {"render": {"syntax": "jinja", "vars": None}}
+            | GUESSED,
+        ),
         ("a.prompt", "Help.", {"agent": "a.prompt"} | GUESSED),
         (
             "a.md",
@@ -60,9 +68,21 @@ def keys_of(suite):
         ),
         ("a.md", "---\nmodel: inherit\n---\nHelp.", {"agent": "a.md"} | GUESSED),
         (
-            "a.txt",
-            "Answer this: {question}",
-            {"template": "a.txt", "render": {"syntax": "format", "input": "question"}} | GUESSED,
+            "user.txt",
+            "Sum up ```{text}```",
+            {"template": "user.txt", "render": {"syntax": "format", "input": "text"}} | GUESSED,
+        ),
+        (
+            "a.py#SUM_SYSTEM_PROMPT",
+            'N = 3\nSUM_SYSTEM_PROMPT = "Sum up."\nSUM_PROMPT = "Of {{x}}"\nUSER_PROMPT = "A b"',
+            {"agent": "a.py#SUM_SYSTEM_PROMPT", "template": "a.py#SUM_PROMPT"}
+            | {"render": {"input": "x"}}
+            | GUESSED,
+        ),
+        (
+            "a.py#PAIRS",
+            'PAIRS = [("system", "Help."), ("human", "{ask}")]',
+            {"chat": "a.py#PAIRS", "render": {"syntax": "format", "input": "ask"}} | GUESSED,
         ),
         (
             "a.yaml#bot.system",
@@ -97,8 +117,6 @@ def keys_of(suite):
             {
                 "chat": "a.prompt.yml",
                 "runner": "openai",
-                "baseUrl": "https://models.github.ai/inference",
-                "apiKeyEnv": "GITHUB_TOKEN",
                 "render": {"input": "ask", "vars": None},
             },
         ),
@@ -121,6 +139,19 @@ def keys_of(suite):
 )
 def test_the_suite_sends_what_the_file_says(init, written, text, keys):
     assert keys_of(init(written, text)) == keys
+
+
+@pytest.mark.parametrize(("role", "key"), [("system", "agent"), ("user", "template")])
+def test_the_user_says_which_turn_a_text_is(init, role, key):
+    keys = keys_of(init("a.md", "Sum up {{text}} for $5, as in `$price`.", role=role))
+    assert keys.keys() & {"agent", "template"} == {key}
+
+
+def test_a_system_file_is_sent_with_the_users_file_beside_it(init, folder):
+    folder.write("p/sum.user.md", "Of {{input}}")
+    folder.write("p/other.user.md", "No")
+    keys = keys_of(init("./p/sum.system.md", "Sum up."))
+    assert (keys["agent"], keys["template"]) == ("sum.system.md", "sum.user.md")
 
 
 def test_flags_win_over_the_file_and_are_no_guess(init):
@@ -185,6 +216,17 @@ def test_an_applications_inputs_are_the_folders_that_it_reaches(
         ("a.ts", "export const system = 'Help.'", "is source code"),
         ("a.md", "{{#if vip}}Hi{{/if}}", "only your own code can fill"),
         ("a.md", 'Help {user}. Reply {"a": 1}', "is no format string"),
+        ("a.py#SUM", 'SUM = "Sum up {text}"', "init 'a.py#SUM' --role user"),
+        ("ecosystem.j2", "{% for d in docs %}{{ d }}{% endfor %}", "has placeholders (docs)"),
+        ("a.md", "# System\nHelp.\n\n# User\nHi", "marks several turns"),
+        ("system.md", "Today is %(date)s.", "holds %(date)s"),
+        ("system.md", "You work for $company.", "holds $company"),
+        ("system.md", "You work for {{{company}}}.", "holds {{{company}}}"),
+        ("a.py#P[0][1]", 'P = [("system", "Help."), ("human", "Hi")]', "name 'a.py#P'"),
+        ("a.yaml#system", "system: Help.\nmessages: [[user, Hi]]", "name 'a.yaml'"),
+        ("a.yaml#system", "system: Help.\nexamples: [a, b]", "a.yaml#examples goes with"),
+        ("a.yaml#goal", "{role: A, goal: B c, backstory: D}", "a.yaml#role goes with"),
+        ("system.md", "{{ a | }}", "is not valid Jinja, so"),
         ("a.md", "\n", "is empty"),
         ("_a.prompt", "Hi", "is a partial"),
         ("a.prompt", "---\nmodel: a/b\n  bad: [\n---\nHi", "not valid YAML"),

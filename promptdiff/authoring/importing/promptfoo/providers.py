@@ -21,7 +21,6 @@ _ENDPOINTS = {
     "deepseek": ("https://api.deepseek.com/v1", "DEEPSEEK_API_KEY"),
     "docker": ("http://localhost:12434/engines/v1", None),
     "fireworks": ("https://api.fireworks.ai/inference/v1", "FIREWORKS_API_KEY"),
-    "github": ("https://models.github.ai/inference", "GITHUB_TOKEN"),
     "google": ("https://generativelanguage.googleapis.com/v1beta/openai", "GOOGLE_API_KEY"),
     "groq": ("https://api.groq.com/openai/v1", "GROQ_API_KEY"),
     "huggingface": ("https://router.huggingface.co/v1", "HF_TOKEN"),

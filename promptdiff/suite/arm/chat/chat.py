@@ -26,6 +26,10 @@ class Chat:
     required: tuple[str, ...] = ()  # variables that the file declares, and that need a value
     thread: str | None = None  # the variable that stands for the earlier turns
 
+    def model_at(self, base_url: str | None) -> str | None:
+        """The name that this endpoint knows its model by."""
+        return self.model
+
     def turns(self, render: Render, variables: Variables, history: list[Message]) -> list[Message]:
         """The rendered turns, with a scenario's earlier ones in the place that the format has."""
         raise NotImplementedError

@@ -18,10 +18,25 @@ PARAMETERS = frozenset(
         *("reasoning_effort", "reasoning", "thinking", "output_config", "web_search_options"),
     )
 )
+# Other APIs' and libraries' settings, which shape the answer but which no runner can spell.
+FOREIGN_PARAMETERS = frozenset(
+    (
+        *("max_new_tokens", "do_sample", "num_beams", "num_predict", "num_ctx", "repeat_penalty"),
+        *("output_schema", "response_schema", "response_json_schema", "response_mime_type"),
+        *("safety_settings", "thinking_config", "thinking_budget", "function_call"),
+    )
+)
+SYNONYMS = (
+    ("max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens", "num_predict"),
+    ("stop", "stop_sequences"),
+    ("reasoning_effort", "reasoning", "output_config"),
+    ("response_format", "text", "output_config", "output_schema", "response_schema"),
+)
 MODEL_KEYS = ("model", "model_name", "model_id")
 # Keys under which a file gathers its parameters.
 GROUPS = re.compile(
     r"(model_|generation_|llm_)?(parameters|params|settings|config|options|kwargs)|llm|model"
+    r"|extra_body"
 )
 _SPELLINGS: dict[Api, dict[str, str]] = {
     "chat": {"max_output_tokens": "max_tokens", "stop_sequences": "stop"},

@@ -10,8 +10,9 @@ from promptdiff.errors import Refusal, within
 from promptdiff.files.documents import Plain, check_not_cut, parse_document, settled
 from promptdiff.suite.arm.chat.chat import Chat, with_history, with_listed
 from promptdiff.suite.arm.chat.parameters import Api, snake_case
-from promptdiff.suite.arm.chat.recognition import holds_turns
-from promptdiff.suite.arm.chat.siblings import settings_in
+from promptdiff.suite.arm.chat.recognition import as_turn, holds_turns
+from promptdiff.suite.arm.chat.roles import partners
+from promptdiff.suite.arm.chat.siblings import setting_name, settings_in
 from promptdiff.suite.arm.functions import is_providers_tool, read_functions
 from promptdiff.suite.format.keys import Render
 from promptdiff.suite.messages import check_messages
@@ -20,6 +21,7 @@ from promptdiff.suite.templates.filling import fill
 from promptdiff.suite.templates.template import Template, Variables
 
 GITHUB_MODELS = "github"
+CLOSED = "GitHub Models has closed."
 _IMAGE_KEYS = ("image_url", "url", "data")
 _GITHUB_KEYS = {"modelParameters", "responseFormat", "testData", "evaluators"}
 
@@ -27,6 +29,12 @@ _GITHUB_KEYS = {"modelParameters", "responseFormat", "testData", "evaluators"}
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PlainChat(Chat):
     written: list[Message]  # with a Template in place of each text
+    foreign: tuple[str, ...]  # the settings that no runner can send
+
+    def model_at(self, base_url: str | None) -> str | None:
+        """GitHub Models put the publisher first, as routers do. OpenAI's own API does not."""
+        is_direct = self.provider == GITHUB_MODELS and not base_url
+        return self.model.removeprefix("openai/") if self.model and is_direct else self.model
 
     def turns(self, render: Render, variables: Variables, history: list[Message]) -> list[Message]:
         def filled(template: Template) -> str:
@@ -35,6 +43,11 @@ class PlainChat(Chat):
         return with_history([_with_texts(turn, filled) for turn in self.written], history)
 
     def parameters(self, api: Api, overridden: Mapping[str, Any]) -> dict[str, Any]:
+        for name in sorted({*self.foreign} - {*map(snake_case, overridden)}):
+            raise Refusal(
+                f"`{name}` has no equivalent that a runner can send. Use `build` or `app` or, to "
+                f"test without it, set `requestParams: {{{name}: null}}`."
+            )
         parameters = dict(self.settings)
         provided = [tool for tool in parameters.pop("tools", []) if is_providers_tool(tool)]
         return parameters | ({"tools": provided} if provided else {})
@@ -62,14 +75,15 @@ def read_plain(reader: Reader, document: Any, path: str, selector: str) -> Plain
     prefix = f"{path}#{selector}{'.' * bool(selector)}"
     listed = f"{prefix}messages" if keys is document else f"{path}#{selector}"
     with within(path):
-        check_not_cut([keys["messages"], keys.get("system")])
-        turns = list(map(_turn, keys["messages"]))
+        check_not_cut(keys["messages"])
+        turns = [_turn(as_turn(turn)) for turn in keys["messages"]]
         check_messages(turns, "messages")
         places = [f"{listed}[{index}].content" for index in range(len(turns))]
-        if keys.get("system"):
-            turns.insert(0, _turn({"role": "system", "content": keys["system"]}))
-            check_messages(turns[:1], "system")
-            places.insert(0, f"{prefix}system")
+        if system := _system_key(keys, turns):
+            check_not_cut(keys[system])
+            turns.insert(0, _turn({"role": "system", "content": keys[system]}))
+            check_messages(turns[:1], system)
+            places.insert(0, f"{prefix}{system}")
         model, settings = _settings(keys)
     templates: list[Template] = []
 
@@ -93,7 +107,19 @@ def read_plain(reader: Reader, document: Any, path: str, selector: str) -> Plain
         provider=GITHUB_MODELS if is_github else None,
         settings=settings,
         written=written,
+        foreign=tuple(
+            setting_name(place, found)
+            for place, found in settings_in(keys)
+            if found.kind == "foreign" and found.value is not None
+        ),
     )
+
+
+def _system_key(keys: dict[str, Any], turns: list[Message]) -> str | None:
+    """Beside a system turn, a key such as `system_prompt` may be only a value for that turn."""
+    has_own = any(turn["role"] in ("system", "developer") for turn in turns)
+    others = [] if has_own else [*partners("user", keys), "instructions"]
+    return next((key for key in ("system", *others) if keys.get(key)), None)
 
 
 def _turn(written: Any) -> Any:
@@ -130,7 +156,7 @@ def _with_part_texts(part: dict[str, Any], change: Callable[[Any], Any]) -> dict
 def _settings(keys: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
     """Other keys, such as `description` and `testData`, are not part of a request."""
     flat = {
-        "model" if found.kind == "model" else snake_case(str(place[-1])): found.value
+        setting_name(place, found): found.value
         for place, found in settings_in(keys)
         if found.value is not None
     }

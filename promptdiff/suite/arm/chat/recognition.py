@@ -14,13 +14,24 @@ CODE_SUFFIXES = (
     *(".py", ".ipynb", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".go", ".rs"),
     *(".java", ".kt", ".scala", ".cs", ".rb", ".php", ".swift", ".dart", ".ex", ".c", ".cpp"),
 )
+_PAIR_ROLES = {role: role for role in ("system", "user", "assistant")}
+_PAIR_ROLES |= {"human": "user", "ai": "assistant"}
 _DOTPROMPT_KEY = r"^(config|input|output|tools):|^model: *\S+/"
 _DOTPROMPT_TAG = r"\{\{~?\s*(role\s|history\s*~?\}\}|media\s|#(if|each|unless)\s|>)"
 
 
+def as_turn(written: Any) -> Any:
+    """LangChain writes a turn as a pair, such as ("human", "Hi")."""
+    match written:
+        case [str(role), str() as content] if role in _PAIR_ROLES:
+            return {"role": _PAIR_ROLES[role], "content": content}
+    return written
+
+
 def is_turns(value: Any) -> bool:
     return isinstance(value, list) and any(
-        isinstance(turn, dict) and {"role", "content"} <= turn.keys() for turn in value
+        isinstance(turn, dict) and {"role", "content"} <= turn.keys()
+        for turn in map(as_turn, value)
     )
 
 

@@ -19,13 +19,14 @@ messages:
   - {role: user, content: "Ticket: {{input}}"}
 testData: [{input: ignored}]
 """
+ROUTER = "http://router.example/v1"
 SYSTEM_ONLY = "model: m\nmessages: [{role: system, content: Route.}]\n"
 ASKING = "model: m\nmessages: [{role: system, content: Route.}, {role: user, content: '{{ask}}'}]\n"
 EARLIER = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
 
 
 def test_a_github_models_file_gives_the_whole_request(folder):
-    body = body_for(folder, "a.prompt.yml", GITHUB, **with_vars(company="Acme"))
+    body = body_for(folder, "a.prompt.yml", GITHUB, baseUrl=ROUTER, **with_vars(company="Acme"))
     assert turns_of(body) == [
         ("system", "Route for Acme."),
         ("user", "1.10"),
@@ -75,6 +76,27 @@ def test_a_saved_messages_api_request_is_sent_as_it_was_saved(folder):
 def test_a_servers_own_parameter_is_sent_only_from_among_the_models(folder):
     text = f"{SYSTEM_ONLY}model_kwargs: {{mirostat: 2}}\nconfig: {{api_key: k, seed: 1}}"
     assert body_for(folder, "a.yaml", text).keys() == {"model", "messages", "mirostat", "seed"}
+
+
+def test_openais_own_api_gets_a_github_models_name_without_its_publisher(folder):
+    body = body_for(folder, "a.prompt.yml", GITHUB, baseUrl=None, **with_vars(company=""))
+    assert body["model"] == "gpt-4o-mini"
+
+
+def test_nothing_that_shapes_the_answer_is_dropped(folder):
+    text = """\
+model: m
+systemPrompt: Route.
+messages: [[human, Hi], [ai, Hello]]
+extra_body: {guided_choice: [a, b]}
+functions: [{name: find, parameters: {type: object}}]
+options: {num_ctx: 512}
+"""
+    with pytest.raises(Refusal, match="`num_ctx` has no equivalent"):
+        body_for(folder, "a.yaml", text)
+    body = body_for(folder, "a.yaml", text, requestParams={"num_ctx": None})
+    assert turns_of(body)[:3] == [("system", "Route."), ("user", "Hi"), ("assistant", "Hello")]
+    assert body.keys() == {"model", "messages", "guided_choice", "tools"}
 
 
 def test_a_selector_picks_a_list_out_of_python(folder):
