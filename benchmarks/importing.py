@@ -1,6 +1,7 @@
 """How many of promptfoo's example configs `import` carries over. Takes a promptfoo checkout."""
 
 import argparse
+import os
 import re
 import tempfile
 from collections import Counter
@@ -80,6 +81,8 @@ def main() -> None:
     parser.add_argument("checkout", type=Path)
     parser.add_argument("--each", action="store_true", help="also print each config's outcome")
     arguments = parser.parse_args()
+    # promptfoo too needs it, for a Vertex AI config that names no project.
+    os.environ.setdefault("GOOGLE_CLOUD_PROJECT", "example")
     examples = arguments.checkout.absolute() / "examples"
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         copytree(examples, ".", dirs_exist_ok=True)

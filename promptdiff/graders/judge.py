@@ -26,8 +26,8 @@ class JudgeGrader:
         (metric,) = check.scores
         try:
             text = self._part.of(reply)
-        except NoPart as failure:
-            return Grade(failures=(str(failure),), scores={metric: 0})
+        except NoPart as missing:
+            return Grade(failures=(str(missing),), scores={metric: 0})
         calls = () if check.path else reply.tool_calls
         asked = question(check, context.messages, Answer(text, calls))
         said = await context.ask_model(instructions(check), asked)

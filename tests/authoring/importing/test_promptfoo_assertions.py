@@ -50,6 +50,38 @@ def test_assertions_see_function_calls_as_promptfoo_shows_them(echo):
     assert passes(outcome.suites[0]) == {"right": True, "wrong-argument": False}
 
 
+def test_assertions_see_geminis_function_calls_as_parts(echo):
+    echo.script = lambda request: Answer(tool_calls=[("weather", {"city": request.user})])
+    in_node = {"type": "equals", "value": "Oslo", "transform": "output[0].functionCall.args.city"}
+    in_python = {"type": "python", "value": "output[0]['functionCall']['name'] == 'weather'"}
+    config = {"tools": [{"functionDeclarations": [WEATHER]}], "apiBaseUrl": echo.url}
+    outcome = import_tests(
+        case("right", "Oslo", in_node, in_python),
+        case("wrong", "Rome", in_node),
+        provider={"id": "google:gemini", "config": config | {"apiKeyEnvar": "HOME"}},
+    )
+    assert passes(outcome.suites[0]) == {"right": True, "wrong": False}
+
+
+@pytest.mark.parametrize(
+    ("assertion", "keys"),
+    [
+        ({"type": "latency", "threshold": 9}, {"type": "limit", "latencyMs": 9}),
+        ({"type": "cost", "threshold": 0.1}, {"type": "limit", "costUsd": 0.1}),
+        ({"type": "select-best", "value": "Funny"}, {"type": "pairwise", "criteria": "Funny"}),
+        (
+            {"type": "similar", "value": "a", "transform": "JSON.parse(output).a[0]"},
+            {"path": "a[0]"},
+        ),
+        ({"type": "g-eval", "value": "a", "transform": "JSON.parse(output).b;"}, {"path": "b"}),
+    ],
+)
+def test_limits_rankings_and_picked_values_have_graders(assertion, keys):
+    outcome = import_tests(case("a", "a", assertion))
+    assert left_out(outcome) == outcome.problems == []
+    assert written(outcome, ".yaml")["scenarios"][0]["grader"][0].items() >= keys.items()
+
+
 def test_an_assertion_of_no_weight_is_reported_and_fails_nothing(echo):
     idle = {"type": "contains", "value": "x", "weight": 0, "metric": "False positives"}
     outcome = import_tests(case("a", "a", {"type": "contains", "value": "a"}, idle))
@@ -73,11 +105,12 @@ def test_a_models_grade_goes_to_the_model_that_gave_it_and_the_difference_is_tol
 @pytest.mark.parametrize(
     ("assertion", "reason"),
     [
-        ({"type": "latency", "threshold": 9}, "latency: a gate compares"),
+        ({"type": "latency", "value": 9}, "latency: it needs a `threshold`"),
         ({"type": "bleu", "value": "a"}, "bleu: no grader does that"),
         ({"type": "containz", "value": "a"}, "containz: unknown type"),
         ({"type": "contains", "value": "{{unset}}"}, "is empty"),
         ({"type": "contains", "value": "{{env.HOME}}"}, "reads the environment"),
+        ({"type": "not-contains", "value": "sk-" + "a1" * 12}, "looks like a key"),
         ({"type": "regex", "value": "("}, "is not valid"),
         ({"type": "not-similar", "value": "a"}, "cannot be negated"),
         ({"type": "llm-rubric", "value": "a", "transform": "output[0]"}, "after a `transform`"),

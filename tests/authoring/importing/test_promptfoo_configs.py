@@ -6,6 +6,8 @@ from promptdiff.errors import Refusal
 from tests.support.imports import imported, job_of_suite, left_out, passes, save, written
 
 CONFIG = "promptfooconfig.yaml"
+BEDROCK = "https://bedrock-runtime.r.amazonaws.com"
+VERTEX = "https://r-aiplatform.googleapis.com/v1/projects/p/locations/r/endpoints/openapi"
 HAS_A = [{"type": "contains", "value": "a"}]
 
 
@@ -113,6 +115,45 @@ def test_a_provider_with_no_runner_is_not_replaced_by_another():
     outcome = import_config(providers=["bedrock:nova"])
     assert "`model` is missing" in outcome.problems[0]
     assert written(outcome, ".yaml")["scenarios"][0]["grader"]
+
+
+@pytest.mark.parametrize(
+    ("name", "runner", "model", "address"),
+    [
+        ("bedrock:us.anthropic.a-v1:0", "anthropic", "us.anthropic.a-v1:0", f"{BEDROCK}/anthropic"),
+        ("bedrock:openai.gpt-oss", "openai", "openai.gpt-oss", f"{BEDROCK}/openai/v1"),
+        ("vertex:gemini-3", "openai", "google/gemini-3", VERTEX),
+        ("vertex:chat:llama-4-maas", "openai", "meta/llama-4-maas", VERTEX),
+    ],
+)
+def test_a_cloud_is_called_in_a_runners_api(name, runner, model, address, monkeypatch):
+    monkeypatch.setenv("VERTEX_PROJECT_ID", "p")
+    outcome = import_config(providers=[{"id": name, "config": {"region": "r"}}])
+    suite = written(outcome, ".yaml")
+    assert (suite["runner"], suite["model"], suite["baseUrl"]) == (runner, model, address)
+    assert outcome.problems == outcome.omissions == [] and suite["apiKeyEnv"] in outcome.notes[0]
+
+
+def test_gemini_is_sent_its_system_prompt_schema_and_image(echo):
+    save("rules.txt", "Be brief.")
+    Path("cat.png").write_bytes(b"\x89PNG\r\n\x1a\n")
+    config = {"systemInstruction": "file://rules.txt", "responseSchema": '{"type": "OBJECT"}'}
+    config |= {"apiBaseUrl": echo.url, "apiKeyEnvar": "HOME"}
+    outcome = import_config(
+        prompts=["{{picture}}\nName a pet."],
+        providers=[{"id": "google:gemini", "config": config}],
+        tests=[{"vars": {"picture": "file://cat.png"}, "assert": HAS_A}],
+    )
+    assert passes(outcome.suites[0]) == {"test-1": True}
+    (request,) = echo.requests
+    assert (request.system, request.user.strip()) == ("Be brief.", "Name a pet.")
+    assert request.body["messages"][1]["content"][0]["type"] == "image_url"
+    assert request.body["response_format"]["json_schema"]["schema"] == {"type": "object"}
+
+
+@pytest.mark.parametrize(("hook", "part"), [("afterAll", "setting"), ("beforeAll", "check")])
+def test_only_a_hook_that_can_change_a_test_is_a_lost_check(hook, part):
+    assert import_config(extensions=[f"file://a.js:{hook}"]).omissions[0].part == part
 
 
 def test_another_endpoint_gets_the_settings_and_not_the_key():

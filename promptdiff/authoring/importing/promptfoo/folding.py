@@ -43,6 +43,7 @@ def _shape(scenario: Keys) -> str | None:
         or (columns != set(variables) and ('"inputs"' in shared))
         or any(isinstance(value, dict) and "file" in value for value in variables.values())
         or "{{" in shared
+        or "images" in scenario
     ):
         return None
     return json.dumps([shared, list(variables), scenario.get("prompt")])

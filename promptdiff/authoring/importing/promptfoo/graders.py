@@ -19,16 +19,21 @@ from promptdiff.authoring.importing.promptfoo.script_graders import (
 )
 from promptdiff.authoring.importing.promptfoo.table_rows import TYPES
 from promptdiff.authoring.importing.reading import as_list
+from promptdiff.authoring.importing.secrets import Redactor
 from promptdiff.suite.format.keys import Gate
 
 _SET = "assert-set"
 _TAKEN = (*Gate.__struct_fields__, "description")
 _PARSED = ("JSON.parse(output)",)
+# How a transform reaches the JSON in each shape of output.
+_JSON_OF = {
+    "text": "JSON.parse(output)",
+    "json": "output",
+    "calls": "JSON.parse(output[0].function.arguments)",
+    "parts": "output[0].functionCall.args",
+}
+_LIMITS = {"cost": "costUsd", "latency": "latencyMs"}
 _INSTEAD = {
-    "cost": "a gate compares cost_per_run with the old prompt's, and has no ceiling for one answer",
-    "latency": "a gate compares p95_latency_ms with the old prompt's, and has no ceiling for one "
-    "answer",
-    "select-best": "it ranks prompts. A `pairwise` judge compares the old one with the new",
     "max-score": "it ranks prompts. A `pairwise` judge compares the old one with the new",
     "context-recall": "it grades the retrieved context, and not the answer",
     "context-relevance": "it grades the retrieved context, and not the answer",
@@ -62,7 +67,7 @@ class Graders:
     ) -> Iterator[Keys]:
         for keys in written:
             try:
-                assertion = read_assertion(keys, variables, transforms, self.folder)
+                assertion = self._read(keys, variables, transforms)
                 if assertion.kind == _SET:
                     yield from self._set(assertion, case, variables)
                 else:
@@ -74,14 +79,19 @@ class Graders:
                 named = f"{kind}: " if kind and not str(reason).startswith(str(kind)) else ""
                 self.draft.leave_out("check", case.place, f"{named}{reason}")
 
+    def _read(self, keys: Any, variables: Keys, transforms: tuple[str, ...]) -> Assertion:
+        assertion = read_assertion(keys, variables, transforms, self.folder)
+        # Once redacted, a check that a key is not leaked could never fail.
+        if Redactor(self.draft.secrets)(assertion.value) != assertion.value:
+            raise NotCarried("its `value` holds what looks like a key, which is never written")
+        return assertion
+
     def _set(self, whole: Assertion, case: Case, variables: Keys) -> Iterator[Keys]:
         """With a threshold, the weighted mean of its members' scores decides."""
         written = as_list(whole.keys.get("assert"))
         if whole.threshold:
             with suppress(NotCarried):
-                members = [
-                    read_assertion(m, variables, whole.transforms, self.folder) for m in written
-                ]
+                members = [self._read(m, variables, whole.transforms) for m in written]
                 if members and all(map(runs_in_node, members)):
                     grader = self.scripts.in_node(
                         whole._replace(transforms=()), self.output, members
@@ -98,20 +108,41 @@ class Graders:
     def _grader(self, assertion: Assertion, case: Case, variables: Keys) -> Keys:
         kind = assertion.kind
         if kind in MODEL_GRADED:
-            return model_grader(
+            grader = model_grader(
                 self.draft, assertion, case.keys, variables, self.folder, case.place
             )
+            return grader | self._path(assertion, case.place)
+        if kind in _LIMITS:
+            if assertion.negated or assertion.threshold is None:
+                raise NotCarried("it needs a `threshold`, and cannot be negated")
+            return {"type": "limit", _LIMITS[kind]: assertion.threshold}
         if kind == "python" or kind in VALID_CALLS:
             return self.scripts.in_python(assertion, self.output, self.functions)
         if kind == "is-json" and assertion.transforms == _PARSED and not assertion.negated:
             assertion = assertion._replace(transforms=())
         sees_text = not assertion.transforms and not self.functions
-        if sees_text and (grader := plain_grader(self.draft, assertion, case.place)):
-            return grader
+        if sees_text and (plain := plain_grader(self.draft, assertion, case.place)):
+            return plain
         if runs_in_node(assertion):
             return self.scripts.in_node(assertion, self.output, [])
         is_known = kind.partition(":")[0] in TYPES
         raise NotCarried(_INSTEAD.get(kind, "no grader does that" if is_known else "unknown type"))
+
+    def _path(self, assertion: Assertion, place: str) -> Keys:
+        """A `transform` that only picks one value out of the answer's JSON."""
+        if not assertion.transforms:
+            return {}
+        code = "output"
+        for each in assertion.transforms:
+            code = each.strip().removesuffix(";").replace("output", code, 1)
+        root = _JSON_OF.get(self.output)
+        found = root and re.fullmatch(rf"{re.escape(root)}((?:\.\w+|\[\d+\])+)", code)
+        if not found or assertion.kind == "select-best":
+            raise NotCarried(
+                f"{assertion.kind} after a `transform` that does more than pick a value"
+            )
+        self.draft.changed(place, "A `transform` is now a `path`, which also finds JSON in prose")
+        return {"path": found[1].removeprefix(".")}
 
     def _scoring(self, assertion: Assertion, variables: Keys) -> Keys:
         """An assertion of weight 0 fails nothing, and is only reported."""

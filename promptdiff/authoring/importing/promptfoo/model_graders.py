@@ -14,7 +14,12 @@ from promptdiff.graders.matching.cells import PLACEHOLDER
 _RUBRICS = ("llm-rubric", "model-graded-closedqa", "g-eval")
 _FACTS = ("factuality", "model-graded-factuality")
 _SIMILAR = ("similar", "similar:cosine")
-MODEL_GRADED = (*_RUBRICS, *_FACTS, *_SIMILAR, "context-faithfulness", "answer-relevance")
+MODEL_GRADED = (
+    *_RUBRICS,
+    *_FACTS,
+    *_SIMILAR,
+    *("context-faithfulness", "answer-relevance", "select-best"),
+)
 _USUAL_JUDGE = {"runner": "openai", "model": "gpt-5"}
 _USUAL_EMBEDDINGS = {"model": "text-embedding-3-large"}
 _USUAL_THRESHOLDS = {"g-eval": 0.7, "similar": 0.75}
@@ -26,8 +31,6 @@ def model_grader(
 ) -> Keys:
     if assertion.negated:
         raise NotCarried(f"{assertion.title}: a model's grade cannot be negated")
-    if assertion.transforms:
-        raise NotCarried(f"{assertion.kind} after a `transform`: a model is shown the whole output")
     named = assertion.keys.get("provider") or case["options"].get("provider")
     if assertion.kind in _SIMILAR:
         return _similar(draft, assertion, named, folder, place)
@@ -49,7 +52,10 @@ def model_grader(
     if any(map(PLACEHOLDER.search, grader.values())):
         raise NotCarried("its text has double braces, which a judge would take for a placeholder")
     rating: Keys = {}
-    if threshold := assertion.threshold or _USUAL_THRESHOLDS.get(assertion.kind):
+    if assertion.kind == "select-best":
+        draft.changed(place, "`select-best` now compares a prompt's old version with its new one")
+        grader["type"] = "pairwise"
+    elif threshold := assertion.threshold or _USUAL_THRESHOLDS.get(assertion.kind):
         draft.changed(place, f"A threshold now applies to the judge's rating from 1 to {_SCALE}")
         rating = {"scale": _SCALE, "minScore": _share(threshold)}
     draft.changed(place, OUR_JUDGE)

@@ -30,6 +30,11 @@ class Prompt(NamedTuple):
         return set().union(*map(nunjucks.names_in, self.texts))
 
     @property
+    def names_on_own_lines(self) -> set[str]:
+        lines = self.texts[0].splitlines() if "template" in self.keys else []
+        return {found[1] for line in lines if (found := nunjucks.NAME.fullmatch(line.strip()))}
+
+    @property
     def needs_jinja(self) -> bool:
         return any(map(nunjucks.needs_jinja, self.texts))
 
@@ -47,6 +52,19 @@ def read_prompts(draft: Draft, config: Keys, folder: str) -> list[Prompt]:
         except NotCarried as reason:
             draft.leave_out("prompt", place, reason)
     return prompts
+
+
+def system_prompt(draft: Draft, written: Any, folder: str, place: str) -> str:
+    """The file for `agent`, from Gemini's `systemInstruction`."""
+    value = files.loaded(written, folder)
+    if isinstance(value, str) and files.is_file(written):
+        return draft.relative(files.path_of(folder, written))
+    parts = as_list(value.get("parts") if isinstance(value, dict) else value)
+    texts = [part.get("text") if isinstance(part, dict) else part for part in parts]
+    if not texts or not all(isinstance(text, str) for text in texts):
+        raise NotCarried("it is not text")
+    draft.changed(place, _COPIED)
+    return draft.add_text("system.md", "\n".join(map(str, texts)) + "\n")
 
 
 def _entries(written: Any) -> Iterator[tuple[str, Keys]]:

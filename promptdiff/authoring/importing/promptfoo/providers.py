@@ -1,11 +1,14 @@
 """A provider as a runner, a model, an endpoint and request parameters."""
 
+import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from promptdiff.authoring.importing.draft import Keys, NotCarried
 from promptdiff.authoring.importing.promptfoo import files
+from promptdiff.authoring.importing.promptfoo.clouds import CLOUDS, hosted
 from promptdiff.authoring.importing.reading import as_list
 from promptdiff.authoring.importing.secrets import is_secret_name, keys_in
 from promptdiff.masking import of_endpoint
@@ -54,10 +57,12 @@ _PARAMETERS = (
     *("parallel_tool_calls", "instructions", "search_parameters", "mcp_servers", "truncation"),
 )
 _RENAMED = {"maxOutputTokens": "max_tokens", "num_predict": "max_tokens", "topP": "top_p"}
-_RENAMED |= {"max_new_tokens": "max_tokens", "stopSequences": "stop"}
+_RENAMED |= {"max_new_tokens": "max_tokens", "stopSequences": "stop", "maxTokens": "max_tokens"}
+_RENAMED |= {"response_schema": "responseSchema", "system_instruction": "systemInstruction"}
 _OF_THE_ENDPOINT = (
     *("apiKey", "apiKeyEnvar", "apiBaseUrl", "baseUrl", "apiHost", "apiVersion", "workspaceUrl"),
     *("headers", "omitDefaults", "apiKeyRequired", "cost", "showThinking"),
+    *("region", "projectId", "anthropic_version"),
 )
 
 
@@ -70,12 +75,17 @@ class Provider:
     config: Keys = field(default_factory=dict)
     transform: str | None = None
 
+    @property
+    def is_gemini(self) -> bool:
+        return bool(re.match(r"google:|vertex:(chat:)?gemini", self.id))
+
 
 @dataclass
 class Model:
     keys: Keys  # of a suite or of a grader
     functions: list[Keys] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)  # the settings that are not carried over
+    system: Any = None  # a system prompt among the settings, as it is written
 
 
 def read_providers(written: Any, folder: str) -> list[Provider]:
@@ -104,12 +114,19 @@ def chat_model(provider: Provider, folder: str) -> Model:
     keys = _endpoint(provider.config, vendor, name) | ({"api": kind} if kind == "responses" else {})
     config = _flattened(provider.config)
     model = Model(keys)
-    parameters, tools = _defaults(config, vendor, name), []
+    maker = "anthropic" if keys["runner"] == "anthropic" else vendor
+    parameters, tools = _defaults(config, maker, name), []
     for key, value in config.items():
         if key in ("tools", "functions"):
             tools += _tools(files.all_loaded(value, folder))
+        elif key == "extra_body" and vendor == "vertex":
+            parameters[key] = value  # Vertex AI reads its own settings under this very key
         elif key in ("passthrough", "extra_body") and isinstance(value, dict):
             parameters |= value
+        elif key == "systemInstruction":
+            model.system = value
+        elif key == "responseSchema":
+            parameters["response_format"] = _response_format(files.all_loaded(value, folder))
         elif key in _PARAMETERS:
             parameters[key] = files.all_loaded(value, folder)
         elif key not in _OF_THE_ENDPOINT:
@@ -155,7 +172,7 @@ def is_embedding(provider: Provider) -> bool:
 
 def _parts(identifier: str) -> tuple[str, str, str]:
     vendor, _, rest = identifier.partition(":")
-    if vendor not in ("openai", "anthropic", *_AZURE, *_ENDPOINTS):
+    if vendor not in ("openai", "anthropic", *_AZURE, *_ENDPOINTS, *CLOUDS):
         shown = "a script" if files.is_code(identifier) else vendor
         raise NotCarried(f"no runner calls {shown}")
     if other := _OTHER_KINDS.match(rest):
@@ -169,6 +186,7 @@ def _parts(identifier: str) -> tuple[str, str, str]:
 
 
 def _endpoint(config: Keys, vendor: str, name: str) -> Keys:
+    runner = "anthropic" if vendor == "anthropic" else "openai"
     address, variable = _ENDPOINTS.get(vendor, ("", None))
     given = config.get("apiBaseUrl") or config.get("baseUrl")
     if host := config.get("apiHost"):
@@ -176,6 +194,8 @@ def _endpoint(config: Keys, vendor: str, name: str) -> Keys:
         given += "/v1" * (vendor == "openai")
     if workspace := config.get("workspaceUrl"):
         given = f"{str(workspace).rstrip('/')}/serving-endpoints"
+    if vendor in CLOUDS:
+        runner, name, given, variable = hosted(vendor, name, config)
     address = str(given or address)
     if "{{" in address or any(keys_in(address)):
         raise NotCarried("its address holds a key or a placeholder")
@@ -191,7 +211,7 @@ def _endpoint(config: Keys, vendor: str, name: str) -> Keys:
     if vendor in _AZURE:
         address = f"{address.rstrip('/')}/openai/v1"
         variable = variable or "AZURE_API_KEY"
-    keys = {"runner": "anthropic" if vendor == "anthropic" else "openai", "model": name}
+    keys = {"runner": runner, "model": name}
     optional = {"baseUrl": address, "apiKeyEnv": variable, "headers": headers}
     return keys | {key: value for key, value in optional.items() if value}
 
@@ -230,6 +250,13 @@ def _tools(written: Any) -> list[Any]:
             item = _with_small_types(item["functionDeclarations"])
         tools += as_list(item)
     return tools
+
+
+def _response_format(schema: Any) -> Keys:
+    with suppress(TypeError, ValueError):
+        schema = json.loads(schema)
+    named = {"name": "response", "schema": _with_small_types(schema)}
+    return {"type": "json_schema", "json_schema": named}
 
 
 def _with_small_types(schema: Any) -> Any:

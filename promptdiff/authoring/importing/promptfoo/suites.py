@@ -8,11 +8,11 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried, Part, Tests
-from promptdiff.authoring.importing.promptfoo import files, nunjucks
+from promptdiff.authoring.importing.promptfoo import clouds, files, nunjucks
 from promptdiff.authoring.importing.promptfoo.cases import Case, default_test, read_cases
 from promptdiff.authoring.importing.promptfoo.folding import folded
 from promptdiff.authoring.importing.promptfoo.graders import Graders
-from promptdiff.authoring.importing.promptfoo.prompts import Prompt, read_prompts
+from promptdiff.authoring.importing.promptfoo.prompts import Prompt, read_prompts, system_prompt
 from promptdiff.authoring.importing.promptfoo.providers import (
     Model,
     Provider,
@@ -57,6 +57,13 @@ def import_config(draft: Draft, config: Keys) -> None:
     for key in config:
         if key not in (*_READ, *_CHANGE_NOTHING):
             part, reason = _NOT_READ.get(key, ("setting", "it has no equivalent"))
+            if key == "extensions" and all(
+                str(e).endswith(":afterAll") for e in as_list(config[key])
+            ):
+                part, reason = (
+                    "setting",
+                    "an afterAll hook, which only reads the results, is not run",
+                )
             draft.leave_out(part, key, reason)
     if "redteam" in config and not config.get("tests"):
         return
@@ -198,6 +205,8 @@ class _SuiteWriter:
             self._draft.changed(
                 place, "Checks read the answer alone, with no account of the provider's own tools"
             )
+        if self._prompt and (key := model.keys.get("apiKeyEnv", "")) in clouds.KEYS:
+            self._draft.note(f"Set {key} to {clouds.KEYS[key]}. No cloud login is used.")
         if self._prompt and any(keys_in({"apiKey": self._provider.config.get("apiKey")})):
             variable = model.keys.get("apiKeyEnv") or f"{model.keys['runner'].upper()}_API_KEY"
             self._draft.note(f"The config's apiKey was not written. Set {variable} in your shell.")
@@ -205,6 +214,8 @@ class _SuiteWriter:
 
     def _output_shape(self) -> str:
         keys = self._model.keys
+        if self._provider.is_gemini:
+            return "parts" if self._model.functions else "text"
         if self._model.functions:
             is_chat = keys["runner"] == "openai" and "api" not in keys
             return "calls" if is_chat else "blocks" if keys["runner"] == "anthropic" else "items"
@@ -218,7 +229,10 @@ class _SuiteWriter:
         for key in ("provider", "providerOutput"):
             if keys.get(key):
                 raise NotCarried(f"it has a `{key}` of its own")
-        variables = read_variables(draft, keys["vars"], self._folder, case.place)
+        # promptfoo attaches an image for Gemini if its variable has a line to itself.
+        prompt = self._prompt if self._provider.is_gemini else None
+        attachable = prompt.names_on_own_lines if prompt else set()
+        variables = read_variables(draft, keys["vars"], self._folder, case.place, attachable)
         for name in variables.values:
             if name.startswith("_expected"):
                 draft.leave_out("check", case.place, f"{name} is a variable. Write _{name}")
@@ -246,6 +260,9 @@ class _SuiteWriter:
         own = {k: v for k, v in bindings.items() if k in in_code or self._shared.get(k) != v}
         scenario: Keys = {} if self._prompt else self._message(bindings)
         scenario |= {"render": {"vars": own}} if own else {}
+        if variables.images:
+            scenario["images"] = variables.images
+            draft.changed(case.place, "An image now comes before all of the message's text")
         scenario |= {"mode": "text"} if any(each["type"] == "command" for each in graders) else {}
         return scenario | ({"grader": graders} if graders else {})
 
@@ -274,7 +291,7 @@ class _SuiteWriter:
                     "metric", "A named metric is now gated. `gate` can turn that off"
                 )
             return None
-        arm = self._prompt.keys | self._model.keys
+        arm = self._system(self._prompt) | self._prompt.keys | self._model.keys
         if self._model.functions:
             arm["functions"] = self._draft.add_json(f"{name}.functions.json", self._model.functions)
         arm["render"] = {"syntax": "jinja"} if self._prompt.needs_jinja else {}
@@ -283,3 +300,15 @@ class _SuiteWriter:
             # promptfoo only reports a named metric, and for some of them lower is better.
             arm["gate"] = dict.fromkeys(self._graders.metrics, False)
         return arm
+
+    def _system(self, prompt: Prompt) -> Keys:
+        if not self._model.system:
+            return {}
+        place = "systemInstruction"
+        try:
+            if "chat" in prompt.keys:
+                raise NotCarried("the prompt is a list of turns. Add it there as a system turn")
+            return {"agent": system_prompt(self._draft, self._model.system, self._folder, place)}
+        except NotCarried as reason:
+            self._draft.leave_out("prompt", place, reason)
+            return {}

@@ -21,12 +21,20 @@ _PASSES = 5  # promptfoo's depth of variables within variables
 class Values(NamedTuple):
     values: Keys
     files: dict[str, str]  # of those that are a file's text, by the path that the suite names
+    images: list[str]  # that are attached to the message
 
 
-def read_variables(draft: Draft, written: Keys, folder: str, place: str) -> Values:
+def read_variables(
+    draft: Draft, written: Keys, folder: str, place: str, attachable: set[str]
+) -> Values:
+    """An image under one of the `attachable` names is sent as an image, and not as its text."""
     values: Keys = {}
+    images = []
     paths: dict[str, str] = {}
     for name, value in written.items():
+        if name in attachable and files.is_file(value) and _kind(value).startswith("image/"):
+            images.append(draft.relative(files.path_of(folder, value)))
+            value = ""
         if isinstance(value, str) and (value.startswith("package:") or files.is_file(value)):
             value, path = _from_file(draft, name, value, folder)
             paths |= {name: path} if path else {}
@@ -41,7 +49,7 @@ def read_variables(draft: Draft, written: Keys, folder: str, place: str) -> Valu
                     )
     if paths:
         draft.changed(place, "A variable that is read from a file keeps the file's last line end")
-    return Values(values, paths)
+    return Values(values, paths, images)
 
 
 def as_bindings(draft: Draft, variables: Values) -> Keys:
@@ -67,11 +75,15 @@ def _filled(value: str, values: Keys) -> str:
     return value
 
 
+def _kind(path: str) -> str:
+    return mimetypes.guess_type(path.removeprefix(files.FILE))[0] or ""
+
+
 def _from_file(draft: Draft, name: str, written: str, folder: str) -> tuple[str, str | None]:
     if files.is_code(written) or not files.is_file(written):
         raise NotCarried(f"its variable {name} is made by code, which import does not run")
     path = files.path_of(folder, written)
-    kind = mimetypes.guess_type(path)[0] or ""
+    kind = _kind(path)
     if kind == "application/pdf" or kind.startswith(("audio/", "video/")):
         raise NotCarried(f"its variable {name} is a PDF, audio or video file")
     if path.endswith((".yaml", ".yml")):

@@ -28,6 +28,10 @@ function outputOf(shape) {
     }));
     return text ? { role: "assistant", content: text, tool_calls: listed } : listed;
   }
+  if (shape === "parts") {
+    const called = calls.map(({ name, arguments: args }) => ({ functionCall: { name, args } }));
+    return text ? [{ text }, ...called] : called;
+  }
   const parts = calls.map(({ name, arguments: given }) =>
     shape === "blocks"
       ? { type: "tool_use", name, input: given }

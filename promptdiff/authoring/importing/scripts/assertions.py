@@ -94,6 +94,9 @@ def _output(sample: Json, shape: str | None) -> Any:
             return text
     if not shape or not calls:
         return text
+    if shape == "parts":
+        parts = [{"functionCall": {"name": c["name"], "args": c["arguments"]}} for c in calls]
+        return [{"text": text}, *parts] if text else parts
     if shape == "blocks":
         blocks = [{"type": "tool_use", "name": c["name"], "input": c["arguments"]} for c in calls]
         return "\n\n".join(filter(None, [text, *map(_as_text, blocks)]))
