@@ -46,6 +46,7 @@ class Remote:
         self._repository = repository
         self._asking = asking
         self._own = own_settings(repository)
+        self._unborn: str | None = None  # the team's production, while the remote lacks it
 
     @cached_property
     def production_ref(self) -> str | None:
@@ -86,7 +87,7 @@ class Remote:
         self.problems.append(
             f"{FILE} is ignored: its production, {team.production}, is no branch of the remote."
         )
-        self._on_default_branch = None
+        self._on_default_branch, self._unborn = None, ref
         return None
 
     @cached_property
@@ -142,17 +143,18 @@ class Remote:
         return chosen or not patterns
 
     def is_release(self, ref: str) -> bool:
-        """A tag, or a branch that `protect` singles out: it ships what it points at."""
-        singled_out = bool(self.settings.protect)
+        """A tag, or a branch that the settings single out: it ships what it points at."""
+        singled_out = bool(self.settings.protect) or ref == self._unborn
         return ref != self.production_ref and (singled_out or ref.startswith("refs/tags/"))
 
     def already_has(self, update: Update, commit: str) -> bool:
-        """Whether the commit is on a checked ref. For production's first push, any ref counts."""
+        """Whether the commit is on a checked ref. A new production may start from the default."""
         founding = update.ref == self.production_ref
+        trusted = self.listing.default_branch if founding else self.production_ref
         checked = [
             f"^{tip}\n"
             for ref, tip in self.listing.tips.items()
-            if founding or ref == self.production_ref or self.protects(ref)
+            if ref == trusted or self.protects(ref)
         ]
         walk = ("rev-list", "-1", "--ignore-missing", "--stdin", commit)
         return not self._repository.run(*walk, stdin="".join(checked).encode())
@@ -172,7 +174,9 @@ class Remote:
 
     def fetched(self, commit: str, ref: str) -> str:
         repository = self._repository
-        if not repository.resolve(commit) and self.name and self._asking != "never":
+        if found := repository.resolve(commit):
+            return found
+        if self.name and self._asking != "never":
             self.news.add(commit)
             repository.attempt(
                 *(word for word in FETCH if word != "--no-filter"), "--", self.name, ref

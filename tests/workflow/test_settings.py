@@ -3,8 +3,11 @@ import re
 import pytest
 
 from promptdiff.errors import Refusal
+from promptdiff.git.objects import Objects
 from promptdiff.git.repository import Repository
-from promptdiff.workflow.production import tracked_remote
+from promptdiff.receipts.ledger import Ledger
+from promptdiff.workflow.production import Update, tracked_remote
+from promptdiff.workflow.push import pushed_sides
 from promptdiff.workflow.settings import FILE, Settings, team_settings
 from tests.support.endpoint import Answer
 
@@ -125,3 +128,18 @@ def test_a_key_that_is_rejected_is_not_taken_for_none(project, remote, model, mo
     project.suite(apiKeyEnv="TEAM_KEY")
     project.edit("Be kind.")
     assert "Check the API key" in project.commit(code=1).text
+
+
+@pytest.mark.parametrize("named_in", ["the file", "git config"])
+def test_a_new_production_branch_cannot_start_from_an_unchecked_one(project, named_in):
+    ship(project, MAIN_ONLY + "production = release\n" * (named_in == "the file"))
+    if named_in == "git config":
+        project.git("config", "promptdiff.production", "release")
+    proven = project.id_of("HEAD")
+    project.edit("BREAK refund")
+    project.git("update-ref", "refs/remotes/origin/topic", project.save())
+    objects = Objects(Repository(str(project.path)))
+    for commit, checked in ((project.id_of("HEAD"), True), (proven, False)):
+        founding = [Update("refs/heads/release", None, commit)]
+        sides = pushed_sides(objects, Ledger(objects), seen_from(project), founding)
+        assert bool(list(sides)) == checked
