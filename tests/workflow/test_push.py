@@ -127,9 +127,8 @@ def test_an_unevaluated_arm_is_refused_with_a_command_that_mends_it(project, rem
     assert remote.receipts() == project.receipts()
 
 
-def failed_then_harmless(project):
+def unchecked_then_harmless(project):
     project.edit("BREAK refund")
-    project.commit(code=1)
     project.save()
     project.edit("Be kind.")
     project.commit()
@@ -137,9 +136,11 @@ def failed_then_harmless(project):
 
 def small_cost_rises(project):
     project.suite(pricing=PRICED)
-    for tokens in (7, 9, 11):
-        project.write(PROMPT, f"TOKENS {tokens}")
-        project.commit()
+    project.write(PROMPT, "TOKENS 7")
+    project.commit()
+    project.write(PROMPT, "TOKENS 9")
+    assert "Slow decay" in project.commit(code=1).text
+    project.save()
 
 
 def renamed_suite(project):
@@ -183,7 +184,7 @@ def combined_by_rebase(project):
 @pytest.mark.parametrize(
     "slip",
     [
-        failed_then_harmless,
+        unchecked_then_harmless,
         *(
             pytest.param(slip, marks=pytest.mark.slow)
             for slip in (
