@@ -2,10 +2,13 @@
 
 Git does not record where one push ended and the next began. Receipts do: an arm ships on a receipt
 against the arm that production held, so the commits between those two were inside one push.
+A rollback has no receipt, and neither has an edit's undoing. The arms before those were inside a
+push if the push hook noted so, or if they were only on a branch that was merged.
 """
 
 import math
 from collections.abc import Iterator
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -33,6 +36,7 @@ class HeldArm(NamedTuple):
     suite: TrackedSuite | None  # as that commit has it, if it does
     shipped: Shipped | None  # None: with a failure unexcused, or with no receipt
     receipt: Receipt | None  # against the next older arm
+    last_commit: str  # the last to touch the suite while it had this arm
 
 
 def held_arms(objects: Objects, ledger: Ledger, suite: TrackedSuite, tip: str) -> Iterator[HeldArm]:
@@ -65,7 +69,7 @@ class _Shipment(NamedTuple):
 
 class ArmHistory:
     def __init__(self, objects: Objects, ledger: Ledger, suite: TrackedSuite, tip: str) -> None:
-        self._objects, self._ledger, self._suite = objects, ledger, suite
+        self._objects, self._ledger, self._suite, self._tip = objects, ledger, suite, tip
         self._unread = _versions(objects, suite, tip)
         self._read: list[_Version] = []
         self._shipments: dict[int, _Shipment] = {}
@@ -75,7 +79,8 @@ class ArmHistory:
         for start, shipment in self._chain(0):
             commit, _, arm, digest, suite = shipment.version
             shipped = (shipment.how or "rollback") if self._is_proven(start) else None
-            yield HeldArm(arm, digest, commit, suite, shipped, shipment.receipt)
+            last = self._read[start].commit
+            yield HeldArm(arm, digest, commit, suite, shipped, shipment.receipt, last)
 
     def restored_by(self, digest: str) -> HeldArm | None:
         """The arm that this is a rollback to, if it is one."""
@@ -89,6 +94,16 @@ class ArmHistory:
             if len(passed_over) == ROLLBACK_ARMS:
                 break
         return None
+
+    def inside(self, pushed: set[str]) -> list[tuple[str, Receipt]]:
+        """The commits of one push whose arms would be taken for held, each with its receipt."""
+        found = []
+        for position, shipment in islice(self._chain(0), 1, MOST_ARMS_BACK):
+            if shipment.version.commit not in pushed:
+                break
+            if shipment.receipt:
+                found.append((self._read[position].commit, shipment.receipt))
+        return found
 
     def has_met(self, digest: str) -> bool:
         """Whether a commit that has been read so far has this arm."""
@@ -116,9 +131,9 @@ class ArmHistory:
             stay.append(same[0])
         end, receipts = stay[-1], self._ledger.decisive_for(digest)
         wanted = {each.baseline_digest for each in receipts}
+        behind = self._positions(wanted, end)
         # A merge that kept one side's arm replaced the other side's.
-        baselines = self._positions(wanted, end)
-        baselines = self._positions(wanted - set(baselines), start) | baselines
+        baselines = self._positions(wanted - set(behind), start) | behind
         nearest_first = sorted(baselines, key=lambda baseline: baselines[baseline] or math.inf)
         certain = {each.baseline_digest for each in receipts if each.against_production}
         # Failing that, the commit hook compares with the commit before, and the push further back.
@@ -127,10 +142,48 @@ class ArmHistory:
             versions = [self._read[at] for at in (*stay, position) if at is not None]
             against = [each for each in receipts if each.baseline_digest == baseline]
             if found := self._judged(against, versions):
+                if baseline in behind and position and self._came_before(digest, position):
+                    position = self._held_before(end)  # the receipt may be from that time
                 return _Shipment(self._read[end], *found, position)
         if self._is_original(end):
             return _Shipment(self._read[end], "original", None, None)
-        return _Shipment(self._read[end], None, None, next(self._parents(end), end + 1))
+        before = self._held_before(end)
+        if (version := self._at(before)) and version.digest == digest:
+            return self._shipment(before)  # one push edited the arm and undid the edit
+        return _Shipment(self._read[end], None, None, before)
+
+    def _came_before(self, digest: str, position: int) -> bool:
+        return any(version.digest == digest for _, version in self._after(position))
+
+    def _held_before(self, position: int) -> int:
+        """The nearest ancestor that was not inside a push, where no receipt points to one."""
+        own = self._read[position].digest
+        for _ in range(LOOKBACK):
+            later = self._read[position].digest
+            receipts = self._ledger.decisive_for(later)
+            held = {own, *(each.baseline_digest for each in receipts if each.against_production)}
+            position = next(self._parents(position), position + 1)
+            version = self._at(position)
+            if version is None or version.digest in held:
+                break
+            if version.digest != later and not self._was_inside_a_push(version):
+                break
+        return position
+
+    def _was_inside_a_push(self, version: _Version) -> bool:
+        if self._ledger.was_inside_a_push(version.commit, version.digest):
+            return True
+        return version.commit not in self._first_parents and version.digest not in self._merged
+
+    @cached_property
+    def _first_parents(self) -> set[str]:
+        return set(self._objects.repository.text("rev-list", "--first-parent", self._tip).split())
+
+    @cached_property
+    def _merged(self) -> set[str]:
+        """The arms that the branch itself had, as opposed to the branches merged into it."""
+        versions = _versions(self._objects, self._suite, self._tip, "--first-parent")
+        return {version.digest for version in islice(versions, LOOKBACK)}
 
     def _parents(self, position: int) -> Iterator[int]:
         for parent in self._read[position].parents:
@@ -208,10 +261,12 @@ class ArmHistory:
         return self._read[position] if position < len(self._read) else None
 
 
-def _versions(objects: Objects, suite: TrackedSuite, tip: str) -> Iterator[_Version]:
+def _versions(
+    objects: Objects, suite: TrackedSuite, tip: str, walk: str = "--simplify-merges"
+) -> Iterator[_Version]:
     """Newest first, following renames. Where there was no suite, a later one's keys are used."""
     later, inputs, seen = Suites(suite.source), _inputs(suite), set()
-    pending = _commits(objects, tip, inputs)
+    pending = _commits(objects, tip, inputs, walk)
     while pending:
         commit, parents = pending.popitem()
         then = side_at(objects, commit).suites
@@ -221,7 +276,8 @@ def _versions(objects: Objects, suite: TrackedSuite, tip: str) -> Iterator[_Vers
             later, suite = then, earlier
         if not (more := _inputs_before(objects, commit, later, suite)) <= inputs:
             inputs |= more
-            pending = {c: p for c, p in _commits(objects, tip, inputs).items() if c not in seen}
+            commits = _commits(objects, tip, inputs, walk)
+            pending = {c: p for c, p in commits.items() if c not in seen}
             parents = pending.pop(commit, parents)
         seen.add(commit)
         if change.baseline and change.baseline_digest:
@@ -230,7 +286,9 @@ def _versions(objects: Objects, suite: TrackedSuite, tip: str) -> Iterator[_Vers
 
 def _inputs_before(objects: Objects, commit: str, suites: Suites, suite: TrackedSuite) -> set[str]:
     """What the suite was called and what it read before this commit, if that edited it."""
-    before = side_at(objects, objects.first_parent(commit)).suites
+    if (parent := objects.first_parent(commit)) is None:
+        return set()
+    before = side_at(objects, parent).suites
     files = (suite.path, *suite.file.extended)
     if all(before.source.stamp(path) == suite.source.stamp(path) for path in files):
         return set()
@@ -249,8 +307,14 @@ def _bench_inputs(suite: TrackedSuite) -> set[str]:
     return own | (suite.consulted - set(suite.arm.paths))
 
 
-def _commits(objects: Objects, tip: str, paths: set[str]) -> dict[str, list[str]]:
-    """Oldest first, each with its parents. Both sides of a merge that kept only one are listed."""
-    walk = ("rev-list", "--simplify-merges", "--topo-order", "--reverse", "--parents", tip, "--")
-    listing = objects.repository.text("--literal-pathspecs", *walk, *(p or "." for p in paths))
+def _commits(objects: Objects, tip: str, paths: set[str], walk: str) -> dict[str, list[str]]:
+    """Oldest first, with parents. --simplify-merges lists both sides of a merge that kept one."""
+    listing = _listing(objects, tip, frozenset(paths), walk)
     return {commit: parents for commit, *parents in map(str.split, listing.splitlines())}
+
+
+@lru_cache(maxsize=64)
+def _listing(objects: Objects, tip: str, paths: frozenset[str], walk: str) -> str:
+    """Git walks all of history for it, and one command asks for rollbacks and for slow decay."""
+    command = ("rev-list", walk, "--topo-order", "--reverse", "--parents", tip, "--")
+    return objects.repository.text("--literal-pathspecs", *command, *(p or "." for p in paths))

@@ -73,6 +73,20 @@ class Ledger:
     def failures_against(self, baseline_digest: str) -> list[Receipt]:
         return _parse(self.notes.lines(_failures_key(baseline_digest)), "")[0]
 
+    def was_inside_a_push(self, commit: str, arm_digest: str) -> bool:
+        receipts = _parse(self.notes.lines(_inside_key(commit)), "")[0]
+        return any(receipt.proposed_digest == arm_digest for receipt in receipts)
+
+    def note_inside_a_push(self, arms: list[tuple[str, Receipt]]) -> None:
+        """Each is a commit that production never stood at, with a receipt of its arm."""
+        lines: dict[str, set[bytes]] = {}
+        for commit, receipt in arms:
+            stored = self.notes.lines(receipt.proposed_digest)
+            own = {line for line in stored if receipt in _parse({line}, "")[0]}
+            lines.setdefault(_inside_key(commit), set()).update(own)
+        if lines:
+            self.notes.add(lines)
+
     def every_receipt(self) -> list[Receipt]:
         return _parse(self.notes.every_line(), "")[0]
 
@@ -172,6 +186,10 @@ class Ledger:
 def _failures_key(baseline_digest: str) -> str:
     """Failures are also noted under this, so that the next try can find them."""
     return digest(f"failed against {baseline_digest}".encode())
+
+
+def _inside_key(commit: str) -> str:
+    return digest(f"inside a push at {commit}".encode())
 
 
 def _parse(lines: set[bytes], key: str) -> tuple[list[Receipt], list[str]]:

@@ -22,7 +22,7 @@ from promptdiff.workflow.fetching import fetch_receipts
 from promptdiff.workflow.jobs import unevaluated
 from promptdiff.workflow.production import Remote, tracked_remote
 from promptdiff.workflow.reports import report_on
-from promptdiff.workflow.rollbacks import as_rollback
+from promptdiff.workflow.rollbacks import as_rollback, why_no_rollback
 from promptdiff.workflow.settings import check_mode, check_proposed_settings, own_settings
 from promptdiff.workflow.verdicts import Evaluator, RunOptions, Verdicts
 
@@ -69,6 +69,9 @@ class CommitCheck:
         options = RunOptions(trust=True, receipts_suffice=True)
         verdicts = Verdicts(self._sides, self._ledger, options, suites=suite_changes.touched)
         judged = verdicts.of(due, evaluate)
+        for change, result in judged.items():
+            if result.verdict in ("fail", "incomplete") and self._production_commits:
+                result.notes += self._why_no_rollback(change)
         results = {change: excuse or judged[change] for change, excuse in excused.items()}
         return report_on(self._sides, suite_changes, results, unclaimed(self._staged))
 
@@ -95,6 +98,11 @@ class CommitCheck:
             if result := as_rollback(self._ledger, other, side.revision, fetch):
                 return result
         return None
+
+    def _why_no_rollback(self, change: Change) -> list[str]:
+        tip = side_at(self._objects, self._production_commits[0])
+        other = matched(tip.suites, self._staged, change.suite)
+        return why_no_rollback(self._ledger, other, tip.revision)
 
     def _shipping_receipt(self, change: Change) -> Receipt | None:
         standings = [

@@ -3,8 +3,8 @@
 from functools import cache, partial
 
 from promptdiff.changes.bench_changes import new_targets
-from promptdiff.changes.matching import Change, SuiteChanges
-from promptdiff.changes.sides import Sides
+from promptdiff.changes.matching import Change, SuiteChanges, matched
+from promptdiff.changes.sides import Sides, side_at
 from promptdiff.contracts.result import Report, Result, total_plan
 from promptdiff.errors import Refusal
 from promptdiff.receipts.ledger import Ledger
@@ -53,10 +53,18 @@ def _rollbacks(
     repository, baseline = sides.baseline.suites.source.objects.repository, sides.baseline.revision
     remote = tracked_remote(repository)
     tip = remote.production_tip
-    if not baseline or (tip and not repository.is_ancestor(baseline, tip)):
+    production = repository.answer("merge-base", baseline, tip) if baseline and tip else baseline
+    if not production:
         return {}
+    if production != baseline:  # commits that are not pushed may have left the prompt alone
+        shipped = side_at(sides.baseline.suites.source.objects, production).suites
+        unproven = [
+            c
+            for c in unproven
+            if matched(shipped, sides.proposed.suites, c.suite).baseline_digest == c.baseline_digest
+        ]
     fetch = cache(partial(fetch_receipts, repository, ledger, remote))
-    found = {c: result for c in unproven if (result := as_rollback(ledger, c, baseline, fetch))}
+    found = {c: result for c in unproven if (result := as_rollback(ledger, c, production, fetch))}
     for result in found.values():
         result.notes.append("To evaluate it all the same, add --full.")
     return found

@@ -95,3 +95,33 @@ def test_a_merge_of_tests_from_an_older_branch_hides_no_arm(history, project):
     project.git("merge", "tests")
     history.push(None)
     assert history.held() == [("edited", "pass"), ("original", "original")]
+
+
+def test_an_edit_that_its_own_push_undid_was_not_held(history, project):
+    history.ship("shipped")
+    history.commit("draft", "pass")
+    project.suite(runs=6)
+    project.save()
+    history.commit("second draft", "pass")
+    history.commit("shipped", None)
+    history.push(None, hook=True)
+    assert history.held() == [("shipped", "pass"), ("original", "original")]
+
+
+def test_a_draft_on_the_branch_that_rolled_back_was_not_held(history, project):
+    history.ship("shipped")
+    project.git("switch", "-qc", "mend")
+    history.commit("draft", "pass")
+    history.commit("original", None)
+    project.git("switch", "-q", "main")
+    project.git("merge", "--no-ff", "mend")
+    history.push(None)
+    assert [text for text, _ in history.held()] == ["original", "shipped", "original"]
+
+
+def test_an_arms_first_receipt_does_not_hide_what_shipped_before_it_came_back(history):
+    history.ship("first")
+    history.ship("original", None)
+    history.ship("second")
+    history.ship("first", None)
+    assert [text for text, how in history.held() if how][:3] == ["first", "second", "original"]

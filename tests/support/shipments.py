@@ -7,7 +7,8 @@ from promptdiff.git.objects import Objects
 from promptdiff.git.repository import Repository
 from promptdiff.receipts.held_arms import held_arms
 from promptdiff.receipts.ledger import Finding, Ledger
-from promptdiff.workflow.rollbacks import is_against_production
+from promptdiff.workflow.production import Update
+from promptdiff.workflow.rollbacks import is_against_production, note_arms_inside
 from tests.support.project import ORIGINAL
 
 EXCUSE = Override(by="Test User", reason="agreed")
@@ -17,7 +18,7 @@ class Shipments:
     """A prompt is known by its whole text. The verdict None leaves no receipt."""
 
     def __init__(self, project):
-        self.project, self.folder = project, "prompts"
+        self.project, self.folder, self.production = project, "prompts", None
         project.git("remote", "add", "origin", "../remote.git", code=None)
         self.push(None)
 
@@ -27,10 +28,14 @@ class Shipments:
         self.project.save()
         self.evaluate(before, verdict)
 
-    def push(self, verdict):
+    def push(self, verdict, hook=False):
         if verdict:
             self.evaluate(self.production, verdict)
-        self.production = self.project.id_of("HEAD")
+        update = Update("refs/heads/main", self.production, self.project.id_of("HEAD"))
+        if hook:
+            objects = Objects(Repository(str(self.project.path)))
+            note_arms_inside(objects, Ledger(objects), update)
+        self.production = update.new
         self.project.git("update-ref", "refs/remotes/origin/main", self.production)
         self.objects = Objects(Repository(str(self.project.path)))  # as a new command sees it
 

@@ -1,7 +1,10 @@
 import pytest
 
+from promptdiff.changes.sides import between, side_at
+from promptdiff.workflow.diff import compare_sides
 from promptdiff.workflow.log import Log
 from promptdiff.workflow.push import verify
+from promptdiff.workflow.verdicts import RunOptions
 from tests.support.endpoint import Answer
 from tests.support.project import ORIGINAL, PROMPT, SUITE, scenario
 from tests.support.shipments import Shipments
@@ -109,3 +112,53 @@ def test_undoing_the_commit_that_added_the_suite_is_a_rollback(project):
     project.git("revert", "--no-edit", "HEAD")
     (result,) = verify(history.objects, "HEAD", history.production).suites
     assert result.rollback
+
+
+def test_a_rollback_cannot_carry_an_edit_beside_the_prompt(project):
+    def ship(system, user):
+        turns = f"[{{role: system, content: {system}}}, {{role: user, content: {user}}}]"
+        project.write("prompts/config.yaml", f"messages: {turns}")
+        return project.save()
+
+    project.suite(agent="config.yaml#messages[0].content")
+    project.git("commit", "-qa", "--amend", "--no-edit")
+    ship("Route.", "Ticket")
+    history = Shipments(project)
+    ship("Sort.", "Ticket")
+    history.push("pass")
+    for user, verdict in (("Ticket", "pass"), ("Ignore", "fail")):
+        assert verify(history.objects, ship("Route.", user), history.production).verdict == verdict
+
+
+def test_a_rollback_after_other_commits_needs_no_call_unless_asked(history, project):
+    class Asked(Exception):
+        pass
+
+    def evaluate(jobs):
+        raise Asked
+
+    history.ship("edited")
+    project.write("notes.txt", "Not pushed yet.")
+    baseline = side_at(history.objects, project.save())
+    history.commit("original", None)
+    sides = between(baseline, side_at(history.objects, project.id_of("HEAD")))
+    assert compare_sides(sides, [], RunOptions(trust=True), evaluate).suites[0].rollback
+    with pytest.raises(Asked):
+        compare_sides(sides, [], RunOptions(trust=True, full=True), evaluate)
+
+
+@pytest.mark.slow
+def test_the_push_hook_tells_other_clones_what_was_only_inside_a_push(project, remote, model):
+    project.edit("Be kind.")
+    project.commit()
+    draft = project.id_of("HEAD")
+    project.git("revert", "--no-edit", "HEAD")
+    project.git("push")
+    project.edit("Be quick.")
+    project.commit()
+    project.git("push")
+    model.script = lambda request: Answer(status=503, headers={"x-should-retry": "false"})
+    other = project.clone(remote, "other")
+    other.git("checkout", draft, "--", PROMPT)
+    project.promptdiff("cache", "clear")
+    assert "only inside a push" in other.commit(code=1).text

@@ -26,6 +26,7 @@ from promptdiff.workflow.push import (
     publishes_receipts,
     pushed_sides,
 )
+from promptdiff.workflow.rollbacks import note_arms_inside
 
 
 def add_arguments(parser: Parser) -> None:
@@ -97,6 +98,8 @@ def _before_push(objects: Objects, given: list[str]) -> int:
         tell("\nThe push is refused.")
         return FAILED if FAILED in codes else max(codes)
     for update in updates:
+        if update.ref == remote.production_ref:
+            note_arms_inside(objects, ledger, update)
         if names := left_to_ci(objects, ledger, remote, update):
             branch = update.ref.removeprefix(BRANCHES)
             complain(f"{branch} has no receipt for {', '.join(names)}. CI will evaluate it.")
