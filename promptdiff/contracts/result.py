@@ -227,6 +227,7 @@ class HistoryEntry(Struct, kw_only=True, rename="camel"):
     bypass: Override | None = None
     waiver: Override | None = None
     rollback: str | None = None  # the commit whose arm it went back to
+    since: str | None = None  # the oldest commit that the receipt covers, if it covers several
     prompt_changed: bool = True
     bench_changes: list[str] = []  # how it weakened the tests
     metrics: dict[str, float] = {}  # those that the suite's graders name

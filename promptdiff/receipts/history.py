@@ -99,6 +99,34 @@ def gravest_receipt(ledger: Ledger, change: Change) -> Receipt | None:
     return receipt_of(ledger, change)
 
 
+def receipt_of_step(ledger: Ledger, step: Step, older: Iterable[Step]) -> Receipt | None:
+    """Also one for several commits at once, as a push or a pull request gets."""
+    change = step.changes[0]
+    own = gravest_receipt(ledger, change)
+    if own and not _is_clean(own):
+        return own
+    wider = {
+        each.baseline_digest: each
+        for each in ledger.decisive_for(change.suite.arm_digest)
+        if each.baseline_digest != change.baseline_digest and not (own and _is_clean(each))
+    }
+    baselines = (baseline for baseline, _ in earlier_baselines(step, older))
+    return next((wider[each] for each in baselines if each in wider), own) if wider else own
+
+
+def earlier_baselines(step: Step, older: Iterable[Step]) -> Iterator[tuple[str | None, str]]:
+    """The arm that each older edit replaced, and its commit, back to this arm's previous turn."""
+    arm = step.changes[0].suite.arm_digest
+    for each in filter(lambda each: each.edited, older):
+        if any(arm in (c.baseline_digest, c.suite.arm_digest) for c in each.changes):
+            return
+        yield each.changes[0].baseline_digest, each.commit
+
+
+def _is_clean(receipt: Receipt) -> bool:
+    return not (receipt.verdict == "fail" or receipt.bypass or receipt.waiver)
+
+
 def _inputs(suite: TrackedSuite) -> set[str]:
     tests = () if suite.fault(bench=True) else (*suite.file.extended, *suite.bench.paths)
     return {suite.path, *suite.arm_inputs, *tests}

@@ -13,6 +13,7 @@ from promptdiff.report.text.terminal import STYLES, Block, Page
 
 HISTORY_FORMATS = ("text", "json", "markdown", "html")
 PAGE_ENTRIES = 40
+SUBJECT_COLUMNS = 50  # git's own advice for the length of a subject
 
 
 def render_history(
@@ -60,20 +61,24 @@ def _text(page: Page, entries: list[HistoryEntry]) -> Block:
     rows += [(*history_rows.cells(each), *history_rows.scores(each, named)) for each in entries]
     sides = "<<<><>>" + ">" * len(named)
     sizes = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    room = max(page.width - sum(sizes) - 2 * len(sizes) - 2, 12)
+    room, indent = page.width - sum(sizes) - 2 * len(sizes) - 2, " " * (sizes[0] + 4)
+    longest = max(columns.columns(one_line(entry.subject)) for entry in entries)
+    beside = room >= min(longest, SUBJECT_COLUMNS)
+    room = room if beside else page.width - len(indent)
     lines: Block = []
     for entry, row in zip([None, *entries], rows, strict=True):
         cells = [f"{cell:{side}{size}}" for cell, side, size in zip(row, sides, sizes, strict=True)]
         if entry is None:
-            lines.append(page.paint("  ".join(["", *cells, "subject"]), "dim"))
+            lines.append(page.paint("  ".join(["", *cells, *["subject"] * beside]), "dim"))
             continue
         cells[2] = page.paint(cells[2], STYLES[wording.VERDICT_TONES[history_rows.outcome(entry)]])
         subject = one_line(entry.subject)
         if columns.columns(subject) > room:
             subject = next(columns.fold(subject, room - 1)) + "…"
-        lines.append("  ".join(["", *cells, subject]).rstrip())
+        lines.append("  ".join(["", *cells, subject if beside else ""]).rstrip())
+        lines += [] if beside else [(indent + subject).rstrip()]
         for remark in history_rows.overrides(entry):
-            lines += page.prose(remark, "yellow", " " * (sizes[0] + 4))
+            lines += page.prose(remark, "yellow", indent)
     return lines
 
 

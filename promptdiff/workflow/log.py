@@ -18,9 +18,10 @@ from promptdiff.receipts.held_arms import LOOKBACK
 from promptdiff.receipts.history import (
     Step,
     Timeline,
+    earlier_baselines,
     entry_of,
-    gravest_receipt,
     receipt_of,
+    receipt_of_step,
     with_receipt,
 )
 from promptdiff.receipts.ledger import Ledger
@@ -37,15 +38,21 @@ class Log:
     def __init__(
         self, objects: Objects, written: str | None, most: int | None, tell: Callable[[str], None]
     ) -> None:
-        """`most` bounds the commits of each suite. `tell` hears why the remote was not read."""
+        """`most` bounds the commits of each suite. `tell` hears of what could not be read."""
         self._objects, self._most, self._tell = objects, most, tell
         self._ledger, self._looked = Ledger(objects), False
         self._path = from_top(objects.repository, written) if written else ""
-        sound = (suite for suite in named_side(objects, "HEAD").suites.all if not suite.fault())
-        self._suites = [suite for suite in sound if selects(self._path, suite)]
+        faults = {suite: suite.fault() for suite in named_side(objects, "HEAD").suites.all}
+        chosen = [suite for suite in faults if selects(self._path, suite)]
+        self._suites = [suite for suite in chosen if not faults[suite]]
         self._names = Counter(suite.file.name for suite in self._suites)
-        if written and not self._suites and not any(self._removed()):
-            raise Refusal(f"No suite in HEAD reads {written}.")
+        # A broken suite may not get as far as naming its prompt.
+        broken = [fault for suite in chosen or faults if (fault := faults[suite])]
+        if (written or broken) and not self._suites and not any(self._removed()):
+            lines = [f"No suite in HEAD reads {written}."] if not chosen else []
+            raise Refusal("\n".join([*lines, *map(str, broken)]))
+        for fault in broken:
+            tell(f"A suite is left out. {fault}")
 
     def entries(self) -> Iterator[HistoryEntry]:
         """Suite by suite, newest first."""
@@ -53,6 +60,11 @@ class Log:
             steps = self._steps(suite)
             for step, receipt in self._evaluated(steps):
                 entry = entry_of(step, self._label(suite), receipt)
+                if receipt and receipt.baseline_digest != step.changes[0].baseline_digest:
+                    spanned = earlier_baselines(step, _lately(steps))
+                    entry.since = next(
+                        (c for b, c in spanned if b == receipt.baseline_digest), None
+                    )
                 if step.edited and entry.verdict in ("none", "fail"):
                     entry.rollback = self._restored_by(step, steps)
                 yield entry
@@ -75,7 +87,7 @@ class Log:
         return tee(steps, 1)[0]
 
     def _restored_by(self, step: Step, older: Iterator[Step]) -> str | None:
-        change, lately = step.changes[0], islice(tee(older)[1], LOOKBACK)
+        change, lately = step.changes[0], _lately(older)
         if not any(each.changes[0].baseline_digest == change.suite.arm_digest for each in lately):
             return None
         result = as_rollback(self._ledger, change, next(iter(step.parents), None))
@@ -83,8 +95,11 @@ class Log:
 
     def _evaluated(self, steps: Iterator[Step]) -> Iterator[tuple[Step, Receipt | None]]:
         for step in islice(steps, self._most):
-            find = partial(gravest_receipt, self._ledger, step.changes[0])
+            find = partial(self._receipt, step, steps)
             yield step, self._here_or_on_remote(find) if step.edited else None
+
+    def _receipt(self, step: Step, older: Iterator[Step]) -> Receipt | None:
+        return receipt_of_step(self._ledger, step, _lately(older))
 
     def _here_or_on_remote(self, find: Callable[[], Receipt | None]) -> Receipt | None:
         if (receipt := find()) or self._looked:
@@ -104,6 +119,11 @@ class Log:
             if selects(self._path, suite):
                 find = partial(receipt_of, self._ledger, edit) if edit else None
                 yield with_receipt(entry, self._here_or_on_remote(find) if find else None)
+
+
+def _lately(steps: Iterator[Step]) -> Iterator[Step]:
+    """The next few, without using them up."""
+    return islice(tee(steps)[1], LOOKBACK)
 
 
 def _removals(objects: Objects) -> Iterator[tuple[TrackedSuite, HistoryEntry, Change | None]]:

@@ -19,15 +19,21 @@ def test_the_log_is_a_line_a_commit_with_its_overrides():
     assert render_history(entries, "text") == (
         """\
 triage
-  commit   date        verdict     passes  range  cost/run  spent  subject
-  6baa945  2026-03-28  fail          ↓78%  64–88   $0.0031  $0.31  Shorten the …
-  c386bbc  2026-03-24  pass           96%  87–99   $0.0034     $0  Move to the …
+  commit   date        verdict     passes  range  cost/run  spent
+  6baa945  2026-03-28  fail          ↓78%  64–88   $0.0031  $0.31
+           Shorten the queue list
+  c386bbc  2026-03-24  pass           96%  87–99   $0.0034     $0
+           Move to the larger model
            Bypassed: cost_per_run, by Test User: "the larger model is worth it"
-  0e7a269  2026-03-20  no receipt                                  Fix a typo
-  5eb561a  2026-03-16  waived                                      Roll back
+  0e7a269  2026-03-20  no receipt
+           Fix a typo
+  5eb561a  2026-03-16  waived
+           Roll back
            Waived: by Test User: "outage"
-  656412a  2026-03-12  pass           90%          $0.0012         Send refunds…
-  cb91ce3  2026-03-08  measured       72%          $0.0011         Add the tria…
+  656412a  2026-03-12  pass           90%          $0.0012
+           Send refunds to billing
+  cb91ce3  2026-03-08  measured       72%          $0.0011
+           Add the triage prompt
 
   Range is the 95% interval. Only ↑ and ↓ mark a change beyond noise.
 """
@@ -49,6 +55,13 @@ def test_the_first_page_comes_before_the_history_is_read_to_its_end():
     pages = history_pages(entries, color=False, width=80)
     text = "".join(itertools.islice(pages, 3))
     assert (text.count("6baa945"), text.count("commit")) == (2 * PAGE_ENTRIES, 1)
+
+
+def test_subjects_with_no_room_beside_the_figures_go_under_them():
+    entry = replace(history()[0], subject="Send refunds of more than $100 to a person")
+    _, heading, figures, subject = render_history([entry], "text").splitlines()
+    assert (heading.split()[-1], figures.split()[-1]) == ("spent", "$0.0031")
+    assert subject == " " * 11 + entry.subject
 
 
 def test_a_long_subject_is_cut_to_the_terminal():

@@ -70,5 +70,6 @@ def verdict(entry: HistoryEntry) -> str:
 def overrides(entry: HistoryEntry) -> list[str]:
     found = (("Bypassed", entry.bypass), ("Waived", entry.waiver))
     lines = [f"{label}: {override_text(override)}" for label, override in found if override]
+    lines += [f"One evaluation covers {entry.since[:7]} to here"] if entry.since else []
     lines += [f"Back to the prompt of {entry.rollback[:7]}"] if entry.rollback else []
     return lines + [f"Tests changed: {change}" for change in entry.bench_changes]

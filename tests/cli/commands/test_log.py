@@ -1,5 +1,6 @@
 import itertools
 import re
+from collections import defaultdict
 
 import pytest
 import yaml
@@ -31,11 +32,11 @@ def test_log_follows_renames_and_show_finds_a_receipt_in_each_way(hooked):
 
 
 def test_a_fresh_clone_shows_intervals_costs_and_weak_scenarios(project, remote, model):
-    turns = itertools.count()
+    turns = defaultdict(itertools.count)  # for each prompt, so that both pass as often
 
     def script(request):
         if request.user.startswith("moody"):
-            return "right" if next(turns) % 2 else "wrong"
+            return "right" if next(turns[request.system]) % 2 else "wrong"
         return "wrong" if request.user.startswith("hopeless") else obedient(request)
 
     model.script = script
@@ -70,3 +71,30 @@ def test_a_fresh_clone_shows_intervals_costs_and_weak_scenarios(project, remote,
         "new": (None, 0),
     }
     assert re.search(r"hopeless +never passes +0/", clone.promptdiff("log", "--scenarios").stdout)
+
+
+def test_one_evaluation_of_several_commits_shows_on_the_last_of_them(project):
+    start = project.id_of("HEAD")
+    project.edit("BREAK refund")
+    first = project.save()
+    project.edit("Be kind.")
+    project.save()
+
+    def logged():
+        entries = project.promptdiff("log", "--json").json["entries"]
+        return [(each["verdict"], each["since"], bool(each["bypass"])) for each in entries[:2]]
+
+    project.promptdiff(start, "HEAD", "--bypass", "refund", "--reason", "retired", "--no-daemon")
+    assert logged() == [("pass", first, True), ("none", None, False)]
+    project.promptdiff(first, "HEAD", "--no-daemon")  # a clean pass must not hide the bypass
+    assert logged()[0] == ("pass", first, True)
+
+
+def test_a_broken_suite_is_named_and_not_taken_for_none(project):
+    project.suite(agnet="triage.md")
+    project.save()
+    assert "agnet" in project.promptdiff("log", PROMPT, code=2).text
+    project.suite("prompts/sound.promptdiff.yaml")
+    project.save()
+    shown = project.promptdiff("log", "--scenarios")
+    assert "agnet" in shown.stderr and "refund" in shown.stdout
