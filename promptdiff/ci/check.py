@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 from promptdiff.changes.matching import Change
-from promptdiff.changes.sides import Sides, named_side
+from promptdiff.changes.sides import Sides
 from promptdiff.ci.checkout import Checkout
 from promptdiff.ci.fork_receipts import ForkReceipts
 from promptdiff.ci.pipeline import Pipeline
-from promptdiff.contracts.result import NextStep, Report, Result
+from promptdiff.ci.way_out import WayOut
+from promptdiff.contracts.result import Report, Result
 from promptdiff.errors import Refusal, Unfinished
 from promptdiff.git.notes import Notes
 from promptdiff.git.notes_sync import fetch_notes, publish_notes
@@ -18,8 +19,15 @@ from promptdiff.receipts.outputs import add_outputs
 from promptdiff.report.content.highlights import sampled
 from promptdiff.workflow.diff import compare_sides
 from promptdiff.workflow.production import Remote, usual_remote
-from promptdiff.workflow.push import publishes_receipts, verified_sides, verify
+from promptdiff.workflow.push import (
+    ShippingCheck,
+    is_released,
+    publishes_receipts,
+    verified_sides,
+    verify,
+)
 from promptdiff.workflow.recheck import recheck
+from promptdiff.workflow.releases import unproven_in_production, unproven_sides
 from promptdiff.workflow.verdicts import Evaluator, RunOptions, Verdicts
 
 MODES = ("auto", "verify", "evaluate", "recheck")
@@ -43,43 +51,31 @@ class CiCheck:
                 f"Mode {mode} would run this commit's suites, and {self._foreign}. "
                 "They could read this job's secrets. Use mode auto, or read them and add --trust."
             )
-        objects, revision = self._objects, self._pipeline.revision
+        objects, commit = self._objects, self._checkout.commit
         if mode == "recheck":
-            return recheck(named_side(objects, revision), paths, self._options, self._evaluator)
-        base = self._checkout.base(base)
-        # With no base, the branch or tag that is checked out decides the rule, so its name stays.
-        revision = self._checkout.commit if base else revision
-        before = self._fetch_receipts()
-        first, last = _steps_around(base, revision)
-        if base:  # short, as the printed commands will have them
-            base, revision = base if base == EMPTY_TREE else base[:12], revision[:12]
+            side = self._checkout.production(objects, base)
+            return recheck(side, paths, self._options, self._evaluator)
+        base, before = self._checkout.base(base), self._fetch_receipts()
+        way_out = WayOut(base, commit)
+        revision = commit[:12] if base else self._checkout.name  # printed commands have these
+        base = base[:12] if base and base != EMPTY_TREE else base
+        released = not base and is_released(objects.repository, self._remote, revision)
         try:
-            if mode == "evaluate":
-                sides = verified_sides(objects, self._remote, revision, base)
-                report = compare_sides(sides, paths, self._options, self._evaluator)
-            else:
-                report = self._verified(revision, base, evaluates=mode == "auto")
+            report = self._decided(mode, revision, base, paths, released=released)
         except Refusal as refusal:
-            if "--waive" not in str(refusal):
-                raise
-            around = (f"{step.label}:\n  {step.command}" for step in (first, last))
-            raise Refusal("\n".join([str(refusal), *around])) from None
+            raise way_out.refusal(refusal) from None
         report.notes += self._publish(before)
-        if not base and self._checkout.commit == self._remote.production_tip:
+        if not (base or released) and commit == self._remote.production_tip:
             report.notes.append("This is production. To check a push to it, add --base REV.")
         for result in report.suites:
             _add_outputs(result)
-            # `show` needs this job's cache. The HTML report has the same outputs.
-            steps = [
-                s for s in result.next_steps if not s.command.startswith("git promptdiff show")
-            ]
-            result.next_steps = [first, *steps, last] if steps else []
+            result.next_steps = way_out.steps(result.next_steps)
         return report
 
-    def _verified(self, revision: str, base: str | None, *, evaluates: bool) -> Report:
-        objects, fork = self._objects, self._pipeline.fork
-        if evaluates and not self._foreign:
-            return verify(objects, revision, base, self._evaluate)
+    def _decided(
+        self, mode: str, revision: str, base: str | None, paths: list[str], *, released: bool
+    ) -> Report:
+        objects, remote, fork = self._objects, self._remote, self._pipeline.fork
         theirs = ForkReceipts(objects, fork) if fork else None
 
         def read_theirs(
@@ -87,9 +83,21 @@ class CiCheck:
         ) -> dict[Change, Result]:
             return {c: result for c in changes if theirs and (result := theirs.result(c))}
 
-        report = verify(objects, revision, base, read_theirs)
+        fallback = read_theirs if mode == "verify" or self._foreign else self._evaluate
+        sides, options = verified_sides(objects, remote, revision, base), self._options
+        if mode == "evaluate":
+            report = compare_sides(sides, paths, options, self._evaluator)
+        else:
+            report = verify(objects, revision, base, fallback)
+        if released and not (paths or options.only or options.dry_run):
+            ledger, tagged = Ledger(objects), sides.proposed
+            check = ShippingCheck(ledger, remote, None, fallback)
+            if mode == "evaluate":  # `verify` has checked these itself
+                parting = sides.baseline.revision
+                check.extend(report, unproven_sides(objects, ledger, remote, parting, tagged))
+            check.extend(report, unproven_in_production(objects, ledger, remote, tagged))
         report.notes += theirs.remarks if theirs else []
-        if evaluates and report.verdict != "pass":
+        if mode == "auto" and self._foreign and report.verdict != "pass":
             report.notes.append(f"Nothing is evaluated here, since {self._foreign}.")
         return report
 
@@ -114,16 +122,6 @@ class CiCheck:
             except Unfinished as error:
                 return [f"{error} Until this job may push, every run evaluates again."]
         return []
-
-
-def _steps_around(base: str | None, revision: str) -> tuple[NextStep, NextStep]:
-    """A reader's clone has no test merge, nor the failure that a bypass has to supersede."""
-    commits = [each for each in (base, revision) if each and each != EMPTY_TREE] if base else []
-    fetch = " ".join(["git fetch origin", *commits, "&& git promptdiff sync"])
-    return (
-        NextStep("In your clone, first", fetch),
-        NextStep("Last, before you run this job again", "git promptdiff sync"),
-    )
 
 
 def _add_outputs(result: Result) -> None:

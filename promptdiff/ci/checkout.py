@@ -2,11 +2,12 @@
 
 import base64
 
-from promptdiff.changes.sides import unknown_revision
+from promptdiff.changes.sides import Side, named_side, side_at, unknown_revision
 from promptdiff.ci.pipeline import Pipeline
 from promptdiff.errors import Refusal, Unfinished
+from promptdiff.git.objects import Objects
 from promptdiff.git.repository import EMPTY_TREE, Repository, complaint
-from promptdiff.workflow.production import BRANCHES, Remote
+from promptdiff.workflow.production import BRANCHES, Remote, current_branch
 
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
 
@@ -31,6 +32,15 @@ class Checkout:
         self._repository, self._remote, self._pipeline = repository, remote, pipeline
         self.commit = self._fetched(pipeline.revision)
 
+    @property
+    def name(self) -> str:
+        """One that means the same in another clone. A branch's also decides the shipping rule."""
+        branch = current_branch(self._repository)
+        for name in (branch.removeprefix(BRANCHES), branch) if branch else ():
+            if self._repository.resolve(name) == self.commit:  # a tag may have the short name
+                return name
+        return self.commit[:12]
+
     def base(self, given: str | None) -> str | None:
         """What production is for this run. None leaves it to the shipping rule."""
         pipeline, repository = self._pipeline, self._repository
@@ -48,6 +58,20 @@ class Checkout:
             return None
         target = self._fetched(pipeline.target)
         return repository.merge_base(target, self.commit) or target
+
+    def production(self, objects: Objects, given: str | None) -> Side:
+        """What a recheck tests. A schedule checks out the default branch, which may not be it."""
+        remote = self._remote
+        if given:
+            return side_at(objects, self._fetched(given), given)
+        default, tip = remote.listing.default_branch, remote.production_tip
+        on_default = current_branch(self._repository) == default or (
+            self.commit == remote.listing.tips.get(default or "")
+        )
+        if on_default and tip and remote.production_ref != default:
+            commit = remote.fetched(tip, remote.production_ref or "")
+            return side_at(objects, commit, remote.production_name or "")
+        return named_side(objects, self._pipeline.revision)
 
     def why_foreign(self) -> str | None:
         """Why the commit may be a stranger's, whose suites must not run where secrets are."""

@@ -37,6 +37,11 @@ class Destination:
         """Whether only the text report is wanted, which can be printed as it comes."""
         return self._format == "text" and self._file is None
 
+    @property
+    def prints_text(self) -> bool:
+        """Whether stdout is for a reader, and not a document that a program may take."""
+        return self._format == "text" or self._file is not None
+
     def deliver(self, write: Callable[[str, bool], str]) -> None:
         """`write` takes a format, and whether to use colour."""
         if self._file:

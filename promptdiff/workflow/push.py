@@ -1,6 +1,6 @@
 """The shipping rule: an arm that differs from production's needs a receipt against exactly that."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from promptdiff.changes.marked_files import unclaimed
@@ -83,12 +83,9 @@ def verify(
     sides, ledger = verified_sides(objects, remote, revision, base), Ledger(objects)
     check = ShippingCheck(ledger, remote, None, fallback)
     report = check.report(sides)
-    if base is None and _is_released(objects.repository, remote, revision):
+    if base is None and is_released(objects.repository, remote, revision):
         older = unproven_sides(objects, ledger, remote, sides.baseline.revision, sides.proposed)
-        for more in map(check.report, older):
-            report.suites += more.suites
-            if more.verdict != "pass":
-                report.verdict, report.notes = more.verdict, more.notes
+        check.extend(report, older)
     if not report.suites and not report.notes and report.verdict == "pass":
         report.notes.append(f"No prompt differs between {report.baseline} and {report.proposed}.")
     if report.verdict != "pass" and remote.name is None and base is None:
@@ -96,7 +93,7 @@ def verify(
     return report
 
 
-def _is_released(repository: Repository, remote: Remote, revision: str) -> bool:
+def is_released(repository: Repository, remote: Remote, revision: str) -> bool:
     """A tag counts also when CI has checked it out as a bare commit."""
     name = repository.answer("rev-parse", "--symbolic-full-name", revision) or ""
     tags = (
@@ -224,6 +221,17 @@ class ShippingCheck:
         report = report_on(sides, suite_changes, found, unclaimed(sides.proposed.suites))
         report.notes += self._notes + (self._remote.problems if self._remote else [])
         return report
+
+    def extend(self, report: Report, comparisons: Iterable[Sides]) -> None:
+        for more in map(self.report, comparisons):
+            if more.suites and not report.suites and report.verdict == "pass":
+                report.baseline, report.notes = more.baseline, more.notes
+            report.suites += more.suites
+            report.calls += more.calls
+            report.cached_calls += more.cached_calls
+            report.cost_usd += more.cost_usd
+            if more.verdict != "pass" and report.verdict != "fail":
+                report.verdict, report.notes = more.verdict, more.notes
 
     def _rollback(self, sides: Sides, change: Change) -> Result | None:
         if self._ledger.standing(change.comparison).ships:

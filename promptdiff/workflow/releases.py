@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 from promptdiff.changes.lapses import before_lapses, is_in_lapse
 from promptdiff.changes.matching import matched
@@ -9,6 +10,7 @@ from promptdiff.changes.sides import Side, Sides, between, side_at
 from promptdiff.changes.tracked_suites import TrackedSuite
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import EMPTY_TREE
+from promptdiff.receipts.held_arms import MOST_ARMS_BACK, held_arms
 from promptdiff.receipts.history import Step, steps_of
 from promptdiff.receipts.ledger import Ledger
 from promptdiff.receipts.receipt import Receipt
@@ -49,6 +51,35 @@ def unproven_sides(
         if not history.is_fit(change.suite.arm_digest):
             sides = between(side_at(objects, history.last_fit_commit()), released)
             yield sides._replace(only_suites=[path])
+
+
+def unproven_in_production(
+    objects: Objects, ledger: Ledger, remote: Remote, released: Side
+) -> Iterator[Sides]:
+    """For CI, which runs after the push: production may by then hold a prompt that failed.
+
+    Yields the release against the last prompt that shipped, for each such suite.
+    """
+    tip, commit = remote.production_tip, released.revision
+    if not (tip and commit):
+        return
+    production = side_at(objects, remote.fetched(tip, remote.production_ref or "")).suites
+    for suite in released.suites.all:
+        if suite.fault(bench=True) or matched(production, released.suites, suite).arm_changed:
+            continue
+        arms = islice(held_arms(objects, ledger, suite, commit), MOST_ARMS_BACK)
+        own = next(arms, None)
+        if own is None or own.shipped or (own.receipt and own.receipt.verdict != "fail"):
+            continue
+        shipped = next((each.digest for each in arms if each.shipped), None)
+        last_held = (
+            parent
+            for step in (steps_of(objects, suite, commit) if shipped else ())
+            for parent, change in zip(step.parents, step.changes, strict=False)
+            if change.baseline_digest == shipped
+        )
+        sides = between(side_at(objects, next(last_held, None)), released)
+        yield sides._replace(only_suites=[suite.path])
 
 
 class _History:

@@ -41,7 +41,8 @@ def verdicts(repository):
 
 def test_auto_evaluates_once_publishes_and_comments_on_a_pass(project, remote, forge):
     push_branch(project, "kind", f"{ORIGINAL}Be kind, @team.\n")
-    forge.pull_request(remote, 1, "kind")
+    done = forge.pull_request(remote, 1, "kind", arguments="--json", env={"A_KEY": "Route each t"})
+    assert done.json["verdict"] == "pass" and "::stop-commands::" in done.stderr
     assert project.calls() > 0
     assert verdicts(remote) == ["pass"]
     (comment,) = forge.bodies(1)
@@ -49,6 +50,7 @@ def test_auto_evaluates_once_publishes_and_comments_on_a_pass(project, remote, f
         assert part in comment
     (html,) = forge.folder.glob("runner-*/promptdiff-reports/report.html")
     assert "refund is right" in html.read_text()
+    assert not any("Route each t" in file.read_text() for file in html.parent.iterdir())
 
     assert remote.receipts()[0]["id"] in forge.push(remote, merge(remote, 1), shell="sh").text
     assert project.calls() == 0
@@ -204,6 +206,44 @@ def test_a_first_push_a_tag_and_the_nightly_recheck(project, remote, model, forg
         runner = forge.checkout("main", model)
         forge.action(runner, "schedule", "refs/heads/main", {}, code=code, **inputs)
         model.script = lambda request: obedient(request) if "login" in request.user else "wrong"
+
+
+@pytest.mark.slow
+def test_a_tag_on_mains_tip_fails_while_that_prompt_is_unproven(project, remote, forge):
+    project.edit("BREAK refund")
+    project.save()
+    project.edit("No worse than the commit before.")
+    project.save()
+    project.git("tag", "v1")
+    project.git("push", "-q", "--no-verify", "origin", "main", "v1")
+    tag = (remote, "0" * 40, "refs/tags/v1")
+    assert "No receipt" in forge.push(*tag, mode="verify", code=1).text
+    failed = forge.push(*tag, code=1)
+    assert "regressed" in failed.text and "No prompt differs" not in failed.text
+    assert "HEAD" not in failed.step("Ship it anyway")
+    forge.push(*tag, mode="evaluate", code=1)
+
+    for label in ("In your clone, first", "Ship it anyway", "run this job again"):
+        project.shell(re.search(rf"{label}:\s+(.*)", failed.stdout)[1])
+    assert "This is production" not in forge.push(*tag, mode="verify").text
+
+
+@pytest.mark.slow
+def test_recheck_tests_production_where_that_is_not_the_default_branch(project, remote, forge):
+    project.write(".promptdiffconfig", "[promptdiff]\nproduction = live\n")
+    project.edit("Live.")
+    project.promptdiff("--no-daemon")
+    live = project.save()
+    project.write(PROMPT, ORIGINAL)
+    project.save()
+    refs = ("main", f"{live}:refs/heads/live", f"{live}:refs/tags/v1", "refs/notes/*")
+    project.git("push", "-q", "--no-verify", "origin", *refs)
+    for base, label in (("", "origin/live"), ("v1", "v1")):
+        project.calls()
+        runner = forge.checkout("main", project.endpoint)
+        done = forge.action(runner, "schedule", "refs/heads/main", {}, mode="recheck", base=base)
+        assert f"→ {label}" in done.text
+        assert {"Live." in each.system for each in project.endpoint.requests} == {True}
 
 
 @pytest.mark.slow

@@ -7,10 +7,13 @@ import jsonschema
 import pytest
 
 from promptdiff.ci.comments import MARKER
-from promptdiff.ci.delivery import keep_comment
+from promptdiff.ci.delivery import keep_comment, without_secrets, write_reports
 from promptdiff.ci.github import github_pipeline
 from promptdiff.ci.gitlab import gitlab_pipeline
-from promptdiff.contracts.result import PromptChange
+from promptdiff.ci.way_out import WayOut
+from promptdiff.contracts.result import PromptChange, Report
+from promptdiff.errors import MissingKey
+from promptdiff.report.formats import render
 from tests.support.forge import BOT, PERSON, TOKEN, pull_event
 from tests.support.reports import large_result, report, result, situations
 
@@ -68,15 +71,43 @@ def test_a_comment_that_cannot_be_written_is_only_explained(forge):
     assert "did not answer as it should" in keep_comment(passed, on_github(forge))
 
 
-def test_a_huge_report_fits_and_holds_no_key_or_quick_action(forge, monkeypatch):
-    monkeypatch.setenv("DEPLOY_TOKEN", "hunter2-hunter2-hunter2")
-    edit = PromptChange(path="a.md", before="/merge\n", after="/merge\nhunter2-hunter2-hunter2\n")
+def test_a_huge_report_fits_and_holds_no_quick_action(forge):
+    edit = PromptChange(path="a.md", before="/merge\n", after="/merge\nBe kind.\n")
     huge = PromptChange(path="b.md", before="a\n" * 50_000, after="🙂" * 500 + "b\n" * 50_000)
     suites = [result(prompts=[edit, *[huge] * 3]), *[large_result(50)] * 5]
     assert keep_comment(report(*suites), on_gitlab(forge)) is None
     (body,) = forge.bodies(7)
-    assert "+ $DEPLOY_TOKEN" in body
-    assert not re.search("^/|hunter2", body, re.MULTILINE)
+    assert "+ Be kind." in body
+    assert not re.search("^/", body, re.MULTILINE)
+
+
+@pytest.mark.parametrize("secret", ["hunter2-hunter2", "hunter2\nhunter2", 'hunter2<&">hunter2'])
+def test_no_format_holds_a_secret_however_it_would_write_it(tmp_path, secret):
+    edit = PromptChange(path="a.md", before="", after=f"{secret}\n")
+    leaky = report(result(prompts=[edit], notes=[secret], verdict="fail", errors=[secret]))
+    write_reports(without_secrets(leaky, {secret: "$DEPLOY_TOKEN"}), tmp_path)
+    texts = [file.read_text() for file in tmp_path.iterdir()]
+    assert [("DEPLOY_TOKEN" in text, "hunter2" in text) for text in texts] == [(True, False)] * 4
+
+
+def test_masking_leaves_the_rest_of_a_report_as_it_is():
+    for each in situations().values():
+        assert render(without_secrets(each, {}), "html") == render(each, "html")
+
+
+def test_a_refusal_keeps_its_commands_whole_and_in_order(forge):
+    waive = '  git promptdiff aaa bbb --waive --reason "…"'
+    refusal = MissingKey(
+        "KEY is not set, @team.\nOr leave it to CI:\n  git switch -c edit-1\n"
+        f"Or ship it untested, on the record:\n{waive}"
+    )
+    notes = [str(WayOut("aaa", "bbb").refusal(refusal))]
+    keep_comment(Report(verdict="incomplete", notes=notes), on_github(forge))
+    assert forge.bodies(7)[0].endswith(
+        "```text\nKEY is not set, @team.\nGive this job the key, as a secret.\n"
+        "Or ship it untested, on the record:\n"
+        f"  git fetch origin aaa bbb && git promptdiff sync\n{waive}\n  git promptdiff sync\n```\n"
+    )
 
 
 @pytest.mark.slow

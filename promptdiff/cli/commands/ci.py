@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from dataclasses import replace
 from promptdiff.changes.sides import from_top
 from promptdiff.ci.check import MODES, CiCheck
 from promptdiff.ci.checkout import sign_in
-from promptdiff.ci.delivery import keep_comment, write_reports, write_summary
+from promptdiff.ci.delivery import keep_comment, without_secrets, write_reports, write_summary
 from promptdiff.ci.github import github_pipeline
 from promptdiff.ci.gitlab import gitlab_pipeline
 from promptdiff.ci.pipeline import Fork, Pipeline
@@ -23,7 +24,7 @@ from promptdiff.contracts.result import Report
 from promptdiff.errors import PromptdiffError, Refusal
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import Repository
-from promptdiff.masking import in_environment, masked
+from promptdiff.masking import in_environment
 
 TOKEN_VARIABLE = "PROMPTDIFF_CI_TOKEN"
 _ONLY_FOR_EVALUATE = ("bypass", "retest", "waive", "only")
@@ -44,6 +45,7 @@ def run(arguments: Namespace) -> int:
     mode, destination = arguments.mode or "auto", Destination(arguments)
     _refuse_idle_flags(arguments, mode)
     folder = writable(arguments.reports, folder=True) if arguments.reports else None
+    hidden = in_environment(os.environ)
     # Taken out, so that no suite's command inherits it and no `apiKeyEnv` can name it.
     token = os.environ.pop(TOKEN_VARIABLE, "").strip() or None
     pipeline = _pipeline(token, arguments.fork)
@@ -52,9 +54,9 @@ def run(arguments: Namespace) -> int:
         code = EXIT_CODES[report.verdict]
     except PromptdiffError as error:
         # It becomes the report, or the comment would go on showing an earlier pass.
-        message = masked(str(error), in_environment(os.environ))
-        report, code = Report(verdict="incomplete", notes=[message]), error.exit_code
-    with _as_plain_text(pipeline):
+        report, code = Report(verdict="incomplete", notes=[str(error)]), error.exit_code
+    report = without_secrets(report, hidden)
+    with _as_plain_text(pipeline, destination):
         destination.report(report)
     if folder:
         write_reports(report, folder)
@@ -95,11 +97,13 @@ def _checked(arguments: Namespace, mode: str, pipeline: Pipeline, token: str | N
 
 
 @contextmanager
-def _as_plain_text(pipeline: Pipeline) -> Iterator[None]:
+def _as_plain_text(pipeline: Pipeline, destination: Destination) -> Iterator[None]:
     """GitHub obeys a line of the log that starts with ::, and a report holds a model's output."""
     word = secrets.token_hex(16)
+    write = terminal.say if destination.prints_text else terminal.tell
     if pipeline.log_takes_commands:
-        terminal.say(f"::stop-commands::{word}")
+        write(f"::stop-commands::{word}")
     yield
+    sys.stdout.flush()
     if pipeline.log_takes_commands:
-        terminal.say(f"::{word}::")
+        write(f"::{word}::")

@@ -13,6 +13,7 @@ from promptdiff.report.markdown.line_diff import line_diff
 MOST_BYTES = 60_000  # GitHub takes a comment of 65,536 characters
 OUTPUT_CHARACTERS = 800
 OUTPUT_LINES = 20
+REFUSAL_CHARACTERS = 4000
 FAILURES = 5
 SAMPLES = 3
 FILES = 10
@@ -54,7 +55,12 @@ def _report(report: Report, detail: _Detail, every_output: bool) -> Iterator[str
     sides = " → ".join(escaping.code(side) for side in (report.baseline, report.proposed) if side)
     tally = wording.suite_tally(report) if len(report.suites) > 1 else ""
     yield " · ".join(filter(None, [sides, tally, escaping.prices(wording.spending(report))]))
-    yield "\n".join(f"- Note: {escaping.prose(note)}" for note in report.notes[: detail.remarks])
+    notes = report.notes[: detail.remarks]
+    if report.verdict == "incomplete" and not report.suites:
+        # A refusal has lines of its own, and commands that must stay whole.
+        yield from (escaping.fenced(shorten(note, REFUSAL_CHARACTERS)) for note in notes)
+    else:
+        yield "\n".join(f"- Note: {escaping.prose(note)}" for note in notes)
     if not report.suites and not report.notes:
         yield "Nothing to evaluate."
     for result in highlights.failures_first(report.suites):
