@@ -21,7 +21,7 @@ from promptdiff.workflow.next_steps import NextSteps
 from promptdiff.workflow.production import BRANCHES, Remote, Server, Update, usual_remote
 from promptdiff.workflow.releases import unproven_sides
 from promptdiff.workflow.reports import report_on
-from promptdiff.workflow.rollbacks import as_rollback
+from promptdiff.workflow.rollbacks import as_rollback, why_no_rollback
 from promptdiff.workflow.settings import check_proposed_settings
 from promptdiff.workflow.verdicts import Evaluator, RunOptions, Verdicts
 
@@ -218,6 +218,9 @@ class ShippingCheck:
         found = {
             change: results.get(change) or self._read(sides, change, several) for change in listed
         }
+        for change, result in found.items():
+            if result.verdict in ("fail", "incomplete"):
+                result.notes += why_no_rollback(self._ledger, change, sides.baseline.revision)
         report = report_on(sides, suite_changes, found, unclaimed(sides.proposed.suites))
         report.notes += self._notes + (self._remote.problems if self._remote else [])
         return report

@@ -20,7 +20,9 @@ def going_back(history, text):
     history.commit(text, None)
     (result,) = verify(history.objects, "HEAD", history.production).suites
     history.project.git("reset", "-q", "--hard", "HEAD~")
-    return "rollback" if result.rollback and result.verdict == "pass" else result.verdict
+    if result.verdict == "pass":
+        return "rollback" if result.rollback else "pass"
+    return " ".join([result.verdict, *result.notes])
 
 
 def test_the_last_three_arms_that_shipped_can_be_gone_back_to(history):
@@ -34,8 +36,13 @@ def test_the_last_three_arms_that_shipped_can_be_gone_back_to(history):
     history.ship("current")
     found = {text: going_back(history, text) for text in ("last", "second last", "third last")}
     assert set(found.values()) == {"rollback"}
-    for text in ("fourth last", "failed", "inside a push"):
-        assert going_back(history, text) == "fail", text
+    for text, why in {
+        "fourth last": "not among production's last 3",
+        "failed": "never shipped on a passing receipt",
+        "inside a push": "only inside a push",
+    }.items():
+        said = going_back(history, text)
+        assert said.startswith("fail") and why in said
 
 
 def test_a_comparison_with_an_old_release_does_not_hide_what_shipped_since(history):
@@ -100,7 +107,8 @@ def test_a_shallow_clone_does_not_take_its_oldest_commit_for_the_original(histor
     history.ship("current")
     history.commit("sneaked", None)
     project.write(".git/shallow", project.id_of("HEAD~2") + "\n")
-    assert verify(history.objects, "HEAD", "HEAD~").verdict == "fail"
+    (result,) = verify(history.objects, "HEAD", "HEAD~").suites
+    assert result.verdict == "fail" and "git fetch --unshallow" in result.notes[0]
 
 
 def test_undoing_the_commit_that_added_the_suite_is_a_rollback(project):
