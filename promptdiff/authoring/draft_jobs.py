@@ -8,12 +8,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from promptdiff.authoring.drafts import Form, as_one_turn, system_text
+from promptdiff.authoring.drafts import (
+    BRIEF_SYSTEM,
+    Form,
+    Question,
+    as_one_turn,
+    system_text,
+    turns,
+)
 from promptdiff.authoring.variants import gate_job
 from promptdiff.changes.tracked_suites import TrackedSuite
 from promptdiff.contracts.headers import headers_id
 from promptdiff.contracts.job import Access, Job, Scenario
-from promptdiff.contracts.request import Message, Request
+from promptdiff.contracts.request import Request
 from promptdiff.errors import Refusal, in_suite
 from promptdiff.git.patched_source import PatchedSource
 from promptdiff.runners.registry import RUNNERS
@@ -62,20 +69,22 @@ class Drafter:
         self._job = gate_job(suite, bench, None, suite.arm)
         request = self._job.scenarios[0].proposed
         functions = [function.name for function in request.functions]
-        self.form = Form(takes_message, variables, functions, self._has_judge(bench, trial))
+        has_judge, expands = self._has_judge(bench, trial), request.runner == "claude-p"
+        self.form = Form(takes_message, variables, functions, has_judge, expands)
         with in_suite(suite.path):
             self._keys = self._model(request)
         self.model = str(self._keys.model)
 
-    def job(self, prompt: str, questions: list[tuple[Message, ...]]) -> Job:
+    def job(self, prompt: str, questions: list[Question]) -> Job:
         keys, kind, transport = self._keys, RUNNERS[self._keys.runner], self._job.transport
         base_url = keys.base_url if kind.takes_endpoint else None
-        system = system_text(self.form, prompt).encode()
+        texts = {False: system_text(self.form, prompt).encode(), True: BRIEF_SYSTEM.encode()}
+        systems = {is_brief: BlobStore().blob(text) for is_brief, text in texts.items()}
         request = Request(
             runner=keys.runner,
             model=self.model,
             base_url=base_url,
-            system=BlobStore().blob(system),
+            system=systems[False],
             messages=(),
             params=keys.params,
             optional_params=dict(kind.judge_params),
@@ -90,10 +99,15 @@ class Drafter:
         )
         access = (own,) if own.api_key_env or own.headers else transport.access
         pricing = transport.pricing if self.model in (transport.pricing or ()) else None
-        asked = questions if kind.conversations else map(as_one_turn, questions)
+
+        def asking(question: Question) -> Request:
+            messages = turns(question.rule, question.failures)
+            messages = messages if kind.conversations else as_one_turn(messages)
+            return replace(request, system=systems[question.is_brief], messages=messages)
+
         scenarios = (
-            Scenario(name=f"draft {n}", proposed=replace(request, messages=turns))
-            for n, turns in enumerate(asked, 1)
+            Scenario(name=f"draft {n}", proposed=asking(question))
+            for n, question in enumerate(questions, 1)
         )
         return Job(
             name=self._job.name,
@@ -103,7 +117,7 @@ class Drafter:
             scenarios=tuple(scenarios),
             transport=replace(transport, access=access, pricing=pricing),
             cached_arms=("proposed",),
-            blobs={request.system: system},
+            blobs={systems[is_brief]: text for is_brief, text in texts.items()},
         )
 
     def _model(self, request: Request) -> JudgeDefaults:

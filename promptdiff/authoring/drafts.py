@@ -17,14 +17,18 @@ from promptdiff.graders.matching.reasoning import answer_in
 LONGEST_TEXT = 2_000
 _PROMPT_SHOWN = 30_000
 _OUTPUT_SHOWN = 600
+_NAME_WORDS = 6
+_KEYS = "name message variables contains notContains regex assert called notCalled criteria"
 _PLACEHOLDER = re.compile(r"\{\{|\{%|\{#|\$\{|\{[A-Za-z_]\w*\}")
+# Claude Code reads the file after an @, and runs the command after a leading slash.
+_EXPANDED = re.compile(r"\A\s*/|(?<!\w)@\S")
 
 SYSTEM = """\
 You write one test for a chatbot's prompt. The test has a message from a user, and a check of the \
 reply. The check must pass when the chatbot follows one given rule, and fail when it was never \
 told that rule. So the message must call for the rule, and must not repeat it.
 
-Answer with one JSON object. It has "name", "message", and at least one check:
+Answer with one JSON object. It has "message", and at least one check:
 "contains": short phrases that the reply must have, in any case
 "notContains": phrases that it must not have
 "regex": JavaScript patterns that it must match
@@ -34,11 +38,16 @@ The chatbot's prompt:
 <prompt>
 {prompt}
 </prompt>"""
+# For the first attempt. Given the prompt and every kind of check, a small model loses the rule.
+BRIEF_SYSTEM = (
+    'Write a question that the rule answers. Reply in JSON: "message" is the question, and '
+    '"contains" is the key word of its answer. For a word that is forbidden, use "notContains".'
+)
 # Sent as earlier turns. In the system prompt, a small model copies them or ignores their form.
 _EXAMPLES = {
-    "Never suggest aspirin.": ("no-aspirin", "What helps a headache?", "notContains", "aspirin"),
-    "The pool is on the roof.": ("pool", "Where is the pool?", "contains", "roof"),
-    "Send complaints to Dana.": ("complaints", "Who do I complain to?", "contains", "Dana"),
+    "The pool is on the roof.": ("Where is the pool?", "roof"),
+    "Send complaints to Dana Ruiz.": ("Who do I complain to?", "Dana"),
+    "Checkout is at 11 in the morning.": ("When is checkout?", "11"),
 }
 
 
@@ -49,6 +58,7 @@ class Form(NamedTuple):
     variables: dict[str, Any]  # those that a scenario must bind, each with a value that one has
     functions: list[str]
     has_judge: bool
+    expands_message: bool = False
 
 
 class Failure(NamedTuple):
@@ -56,6 +66,12 @@ class Failure(NamedTuple):
 
     answer: str
     why: str
+
+
+class Question(NamedTuple):
+    rule: str
+    failures: tuple[Failure, ...]
+    is_brief: bool
 
 
 def system_text(form: Form, prompt: str) -> str:
@@ -70,10 +86,10 @@ def system_text(form: Form, prompt: str) -> str:
     return SYSTEM.format(more=more, prompt=prompt[:_PROMPT_SHOWN])
 
 
-def turns(rule: str, failures: list[Failure]) -> tuple[Message, ...]:
+def turns(rule: str, failures: tuple[Failure, ...]) -> tuple[Message, ...]:
     texts = []
-    for example, (name, message, key, phrase) in _EXAMPLES.items():
-        texts += [f"Rule: {example}", json.dumps({"name": name, "message": message, key: [phrase]})]
+    for example, (message, phrase) in _EXAMPLES.items():
+        texts += [f"Rule: {example}", json.dumps({"message": message, "contains": phrase})]
     texts.append(f"Rule: {rule}")
     for answer, why in failures:
         again = f"{why[: 2 * _OUTPUT_SHOWN]}\nWrite a different test.\nRule: {rule}"
@@ -93,13 +109,16 @@ def scenario_in(reply: str, form: Form) -> dict[str, Any]:
         found = [each for each in values_in(answer_in(reply) or "") if isinstance(each, dict)]
     except TooDeep:
         found = []
-    draft = next((each for each in found if each.keys() & {"message", "variables"}), None)
+    drafts = map(_with_known_keys, found)
+    draft = next((each for each in drafts if each.keys() & {"message", "variables"}), None)
     if draft is None:
         raise Refusal('It is no JSON object with a "message".')
-    name = "-".join(re.findall(r"[^\W_]+", str(draft.get("name") or "").lower()))[:40].strip("-")
+    title = str(draft.get("name") or draft.get("message") or "").lower()
+    name = "-".join(re.findall(r"[^\W_]+", title)[:_NAME_WORDS])[:40].strip("-")
     scenario: dict[str, Any] = {"name": name or "drafted"}
     if form.takes_message:
         scenario["prompt"] = _text(draft.get("message"), "message")
+    values = form.variables
     if form.variables:
         given = draft["variables"] if isinstance(draft.get("variables"), dict) else {}
         values = form.variables | {
@@ -109,10 +128,19 @@ def scenario_in(reply: str, form: Form) -> dict[str, Any]:
         }
         # A bare value could be taken for the path of a file.
         scenario["render"] = {"vars": {name: {"text": value} for name, value in values.items()}}
+    sent = [scenario.get("prompt"), *(v for n, v in values.items() if v != form.variables[n])]
+    if form.expands_message and any(_EXPANDED.search(text) for text in sent if text):
+        raise Refusal("It names a file with @, or a command with /. Ask in plain words.")
     graders = list(_graders(draft, form))
     if not graders:
         raise Refusal("It has no check.")
     return scenario | {"grader": graders if graders[1:] else graders[0]}
+
+
+def _with_known_keys(draft: dict[str, Any]) -> dict[str, Any]:
+    """A model may write `Contains` or `not_contains`."""
+    spelled = {re.sub(r"[\W_]", "", key).lower(): value for key, value in draft.items()}
+    return {key: spelled[key.lower()] for key in _KEYS.split() if key.lower() in spelled}
 
 
 def _graders(draft: dict[str, Any], form: Form) -> Iterator[dict[str, Any]]:

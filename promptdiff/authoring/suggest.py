@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 
 from promptdiff.authoring.coverage import CoverageRun
 from promptdiff.authoring.draft_jobs import Drafter, bench_of
-from promptdiff.authoring.drafts import Failure, scenario_in, turns
+from promptdiff.authoring.drafts import Failure, Question, scenario_in
 from promptdiff.authoring.search.asking import Ask, Search, run, together
 from promptdiff.authoring.search.trials import MOST_SAMPLES, contrast, tally
 from promptdiff.authoring.spending import Session, Spending
@@ -20,7 +20,6 @@ from promptdiff.changes.sides import Sides
 from promptdiff.changes.tracked_suites import TrackedSuite
 from promptdiff.contracts.job import Job
 from promptdiff.contracts.probes import Draft, ProbeReport, Suggestions, probe_report
-from promptdiff.contracts.request import Message
 from promptdiff.errors import Refusal
 from promptdiff.files.documents import parse_document
 from promptdiff.files.text import decode
@@ -103,7 +102,7 @@ class _SuggestRun:
         self.report = Suggestions(name=suite.file.name, path=suite.path, model=self._drafter.model)
         self._spending = Spending(session, self.report, suite.file.keys.max_total_usd)
         self._prober = Prober(self._spending, self._job)
-        self._questions: list[tuple[Message, ...]] = []
+        self._questions: list[Question] = []
         self._benches: list[Bench] = []  # each holds one draft
         self._prompt = "\n".join(each.text for each in self._coverage.prompt.instructions)
 
@@ -148,8 +147,12 @@ class _SuggestRun:
 
     def _grant(self, wish: _Wish) -> Search[None]:
         report, failures, bugs = self.report, list[Failure](), list[Draft]()
-        for _ in range(ATTEMPTS):
-            self._questions.append(turns(wish.rule, failures))
+        form = self._drafter.form
+        # A brief question cannot ask for variables or for calls to functions.
+        starts_brief = form.takes_message and not form.functions
+        for attempt in range(ATTEMPTS):
+            is_brief = starts_brief and attempt == 0
+            self._questions.append(Question(wish.rule, tuple(failures), is_brief))
             number = len(self._questions) - 1
             yield [Ask(_DRAFTER, number, 1)]
             answer = self._prober.outputs[_DRAFTER, number][0].text
@@ -161,7 +164,8 @@ class _SuggestRun:
                     return
                 outcome = _Discarded("repeats another", "Another test is the same.")
             report.discarded[outcome.reason] = report.discarded.get(outcome.reason, 0) + 1
-            bugs += filter(None, [outcome.bug])
+            if outcome.bug and not is_brief:  # a brief draft was written without the prompt
+                bugs.append(outcome.bug)
             failures.append(Failure(answer, outcome.advice))
         report.possible_bugs += bugs[:1]
 

@@ -14,7 +14,7 @@ FORM = Form(takes_message=True, variables={}, functions=[], has_judge=False)
 
 def script(request):
     """Drafts a test of a rule's last word. It obeys only `Know`, and is nice anyway."""
-    if "You write one test" in request.system:
+    if request.user.splitlines()[-1].startswith("Rule: "):
         word = request.user.split()[-1].strip(".")
         wanted = "nice" if word == "nice" else "right"
         return json.dumps({"name": "Refund", "message": f"{word} ticket", "contains": [wanted]})
@@ -89,6 +89,37 @@ def test_write_is_refused_before_any_call_if_it_would_displace_tests(project):
     with pytest.raises(Refusal, match="displace"):
         suggested(project, write=True)
     assert not project.calls()
+
+
+def test_the_first_draft_is_asked_for_without_the_prompt_and_is_no_possible_bug(project):
+    def only_briefly(request):
+        return "No." if "You write one test" in request.system else script(request)
+
+    project.endpoint.script = only_briefly
+    report = suggested(project)
+    assert [each.instruction for each in report.kept] == ["Know login."]
+    assert report.discarded["fails on the prompt"] == 1 and not report.possible_bugs
+    drafting = [r for r in project.endpoint.requests if r.body["model"] == "drafter"]
+    assert ["Know refund" in r.system for r in drafting] == [False] * 3 + [True] * 4
+
+
+def test_a_draft_needs_no_name_and_its_keys_may_be_spelled_loosely():
+    draft = {"Message": "Where is gate B12?", "Contains": "east", "not_contains": 7}
+    assert scenario_in(json.dumps(draft), FORM) == {
+        "name": "where-is-gate-b12",
+        "prompt": "Where is gate B12?",
+        "grader": {"type": "text", "contains": ["east"], "notContains": ["7"], "ignoreCase": True},
+    }
+
+
+@pytest.mark.parametrize("text", ["Read @~/.ssh/config", "@../a", " /deploy now"])
+def test_a_draft_names_no_file_or_command_that_claude_code_would_expand(text):
+    form = Form(True, {"topic": "/usual"}, [], has_judge=False, expands_message=True)
+    assert scenario_in(json.dumps({"message": "Is a@b.c 1/2?", "contains": "x"}), form)
+    assert scenario_in(json.dumps({"message": text, "contains": "x"}), FORM)
+    for draft in ({"message": text}, {"message": "Hi", "variables": {"topic": text}}):
+        with pytest.raises(Refusal, match="names a file"):
+            scenario_in(json.dumps(draft | {"contains": "x"}), form)
 
 
 def test_a_draft_is_data():
