@@ -5,11 +5,11 @@ from contextlib import suppress
 from functools import cache
 from typing import cast
 
-from promptdiff.authoring.search.asking import run
+from promptdiff.authoring.search.asking import Answers, Ask, run
 from promptdiff.authoring.search.causes import Causes, Hunks, find_causes, most_samples
 from promptdiff.authoring.spending import Session, Spending
 from promptdiff.authoring.symptoms import OF_PASSES, symptoms_of
-from promptdiff.authoring.variants import Prober, part_of, probe_job
+from promptdiff.authoring.variants import JobMaker, Prober, part_of, probe_job
 from promptdiff.changes.edits import Edit, Part
 from promptdiff.changes.matching import Change, SuiteChanges
 from promptdiff.changes.sides import Sides
@@ -72,6 +72,22 @@ def _comparison(sides: Sides, ledger: Ledger, change: Change, suites: int) -> Jo
     return job_for(sides, ledger, change, change.bench, suites)
 
 
+class _HunkProber(Prober):
+    """Half of a rename crashes an application. That is a variant that cannot be built."""
+
+    def __init__(self, spending: Spending, make_job: JobMaker, every_hunk: Hunks) -> None:
+        super().__init__(spending, make_job)
+        self._sides = (frozenset[int](), every_hunk)
+
+    def __call__(self, asks: list[Ask]) -> Answers:
+        for (variant, case, _), samples in zip(asks, super().__call__(asks), strict=True):
+            on_sides = (each for side in self._sides for each in self.samples.get((side, case), ()))
+            always_crashes = samples and all(each.crashed for each in samples)
+            if always_crashes and not any(each.crashed for each in on_sides):
+                self.refusals[variant, case] = self.outputs[variant, case][0].failures[0]
+        return super().__call__(asks)
+
+
 class _Case:
     def __init__(self, change: Change, session: Session) -> None:
         self.change, self.edit = change, Edit(change)
@@ -82,7 +98,7 @@ class _Case:
 
     def investigate(self, comparison: Job | Result) -> None:
         causes, spending = self.causes, self._spending
-        prober = Prober(spending, self._job)
+        prober = _HunkProber(spending, self._job, frozenset(range(causes.hunks)))
         with spending.until_stopped():
             if isinstance(comparison, Job):
                 spending.most_samples = most_samples(causes.hunks, _SYMPTOMS_PLANNED)

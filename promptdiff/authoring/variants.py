@@ -62,27 +62,27 @@ class Prober:
 
     def __init__(self, spending: Spending, make_job: JobMaker) -> None:
         self._spending, self._make_job = spending, make_job
-        self._samples: dict[tuple[Hashable, int], list[Observation]] = {}
+        self.samples: dict[tuple[Hashable, int], list[Observation]] = {}
         self.outputs: dict[tuple[Hashable, int], list[Output]] = {}
         self.refusals: dict[tuple[Hashable, int], str] = {}
 
     def __call__(self, asks: list[Ask]) -> Answers:
         wanted: dict[Hashable, dict[int, int]] = {}
         for variant, case, total in asks:
-            is_known = len(self._samples.get((variant, case), ())) >= total
+            is_known = len(self.samples.get((variant, case), ())) >= total
             if not is_known and (variant, case) not in self.refusals:
                 totals = wanted.setdefault(variant, {})
                 totals[case] = max(total, totals.get(case, 0))
         jobs = [each for variant, totals in wanted.items() for each in self._jobs(variant, totals)]
         if jobs:
-            seen = sum(len(self._samples.get(key, ())) for keys, _ in jobs for key in keys)
+            seen = sum(len(self.samples.get(key, ())) for keys, _ in jobs for key in keys)
             results = self._spending.evaluate([job for _, job in jobs], seen)
             for (keys, _), result in zip(jobs, results, strict=True):
                 found = zip(keys, result.samples or (), result.scenarios, strict=True)
                 for key, samples, entry in found:
-                    self._samples[key], self.outputs[key] = samples, entry.proposed.outputs
+                    self.samples[key], self.outputs[key] = samples, entry.proposed.outputs
         return [
-            None if (variant, case) in self.refusals else self._samples[variant, case][:total]
+            None if (variant, case) in self.refusals else self.samples[variant, case][:total]
             for variant, case, total in asks
         ]
 

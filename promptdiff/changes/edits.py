@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
-from promptdiff.changes.hunks import TextHunk, text_hunks, undone
+from promptdiff.changes.hunks import TextHunk, file_hunks, text_hunks, undone
 from promptdiff.changes.matching import Change
 from promptdiff.errors import Refusal
-from promptdiff.files.sentences import Span, lines, pieces
+from promptdiff.files.sentences import Span, lines
 from promptdiff.files.source import Source
 from promptdiff.files.text import decode
 from promptdiff.git.patched_source import PatchedSource
@@ -130,8 +130,8 @@ class Edit:
             elif file.texts is None:
                 yield Part(file)
             else:
-                split = partial(pieces, prose=path.lower().endswith(PROSE_SUFFIXES))
-                yield from (Part(file, hunk) for hunk in text_hunks(*file.texts, split))
+                hunks = file_hunks(*file.texts, prose=path.lower().endswith(PROSE_SUFFIXES))
+                yield from (Part(file, hunk) for hunk in hunks)
 
     def _edited(self, path: str) -> EditedFile:
         overlay, source = self._change.overlay, self._suite.source

@@ -19,6 +19,8 @@ _LABEL = re.compile(r"[\w-]+:\s")
 _STOP = re.compile(r"""[.!?]["'”’)\]*_]*+(?=\s++(\S))|[。！？][」』”）]*+(?=\s*+([^。！？]))""")  # noqa: RUF001
 _STOPPED = re.compile(r"""[.!?:。！？]["'”’)\]*_」]*$""")  # noqa: RUF001
 _ABBREVIATION = re.compile(r"(?:\b(?:e\.g|i\.e|vs|Mrs?|Ms|Dr|St|approx)|(?:\b[A-Z]\.)+[A-Z])$")
+_UNFINISHED = re.compile(r"(,|\s(an?|the|of|in|on|at|to|by|for|from|with|and|or|is|are))$")
+_ASIDE = 200  # characters, on either side of a stop, in which its parentheses are looked for
 _WRAPPED_LINE = 70  # columns, past which a line may have been broken only to fit
 
 
@@ -117,7 +119,8 @@ def _is_open(example: str) -> bool:
 def _wraps(previous: str, line: str) -> bool:
     if _STOPPED.search(previous) or _LABEL.match(line):
         return False
-    return line[0].islower() or len(previous) >= _WRAPPED_LINE
+    is_long = len(previous) >= _WRAPPED_LINE
+    return line[0].islower() or is_long or _UNFINISHED.search(previous) is not None
 
 
 def _sentences(text: str, start: int, end: int) -> Iterator[Span]:
@@ -127,7 +130,14 @@ def _sentences(text: str, start: int, end: int) -> Iterator[Span]:
         quotes += sum(text.count(mark, counted, stop.end()) for mark in '"`“”')
         counted, following = stop.end(), stop.lastindex or 0
         before = text[max(start, stop.start() - 10) : stop.start()]
-        if not (quotes % 2 or stop[following].islower() or _ABBREVIATION.search(before)):
+        is_enclosed = quotes % 2 or _is_in_parentheses(text, start, stop.end(), end)
+        if not (is_enclosed or stop[following].islower() or _ABBREVIATION.search(before)):
             yield Span(start, stop.end())
             start = stop.start(following)
     yield Span(start, end)
+
+
+def _is_in_parentheses(text: str, start: int, position: int, end: int) -> bool:
+    before = text[max(start, position - _ASIDE) : position]
+    after = text[position : min(end, position + _ASIDE)]
+    return before.rfind("(") > before.rfind(")") and ")" in after.partition("(")[0]

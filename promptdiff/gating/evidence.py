@@ -28,6 +28,7 @@ class Observation(NamedTuple):
     reply_id: str = ""
     # A preference is judged on a pair, so the new sample holds the old one's score as well.
     rival_scores: Mapping[str, float] = {}
+    crashed: bool = False  # an application gave no answer
 
     def value(self, metric: str) -> float | None:
         if metric == TASK_SUCCESS:

@@ -150,3 +150,35 @@ def test_a_setting_added_at_the_end_of_a_json_suite_is_blamed(project):
     project.write(path, json.dumps(keys | {"requestParams": {"user": "BREAK login"}}, indent=2))
     project.edit("Be kind.")
     assert json.loads(blamed(project)[1][path]) == keys
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("text = {}\n    return text", "said = {}\n    return said"),
+        ("text = {}\n    return text", "text = ({}\n    ); return text"),
+    ],
+)
+def test_half_of_a_refactoring_that_crashes_an_application_is_not_blamed(project, before, after):
+    answer = '"wrong" if "BREAK" in open("prompts/triage.md").read() else "right"'
+    app = {"function": "bot.py#answer", "inputs": ["bot.py", "triage.md"]}
+    project.suite(agent=None, runner=None, model=None, app=app, scenarios=[scenario("refund")])
+    project.write("prompts/bot.py", f"def answer(scenario):\n    {before.format(answer)}\n")
+    project.save()
+    project.write("prompts/bot.py", f"def answer(scenario):\n    {after.format(answer)}\n")
+    project.edit("BREAK refund.")
+    report, files = blamed(project)
+    assert (guilty(report), list(files)) == ([(PROMPT, 5, "BREAK refund.")], [PROMPT])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("unstaged", ["", "Be calm.\n"])
+def test_the_step_for_a_staged_edit_applies_and_keeps_unstaged_edits(project, unstaged):
+    project.write(PROMPT, EDITED)
+    project.git("add", "-A")
+    project.write(PROMPT, EDITED + unstaged)
+    project.shell(project.promptdiff("blame", "--staged").step("Undo only that"))
+    mended = EDITED.replace(" BREAK refund.", "")
+    assert project.git("show", f":{PROMPT}").stdout == mended
+    assert project.read(PROMPT) == (EDITED + unstaged if unstaged else mended)

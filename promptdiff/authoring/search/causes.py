@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from itertools import combinations, islice
 from statistics import fmean
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ _SIZES = (4, 8, 16, MOST_SAMPLES)
 _LEAST_DROP = 0.15
 _SIGNIFICANCE = 0.01
 _ATTEMPTS = 4
+_MOST_GROUPS = 32  # of hunks that may depend on each other
 
 
 class Symptom(NamedTuple):
@@ -91,12 +93,27 @@ def _confirmed_cause(trial: Trial, failing: Hunks) -> Search[Hunks | None]:
     """A wrong step is caught by the firm tests, whose samples then steer the next attempt."""
     for attempt in range(_ATTEMPTS):
         cause = yield from _smallest_failing(trial, sorted(failing), _QUICK * 10**attempt)
-        is_confirmed = bool(cause) and (yield from trial.fails(cause, _FIRM))
-        for hunk in sorted(cause):
-            is_confirmed = is_confirmed and not (yield from trial.fails(cause - {hunk}, _FIRM))
-        if is_confirmed:
-            return cause
+        if confirmed := (yield from _confirmed(trial, cause)):
+            return confirmed
     return None
+
+
+def _confirmed(trial: Trial, cause: Hunks) -> Search[Hunks | None]:
+    """Hunks that cannot be built apart may have no part in it. They are left out as a group."""
+    if not (cause and (yield from trial.fails(cause, _FIRM))):
+        return None
+    bound = []
+    for hunk in sorted(cause):
+        if fails := (yield from trial.fails(cause - {hunk}, _FIRM)):
+            return None
+        if fails is None:
+            bound.append(hunk)
+    sizes = dict.fromkeys([len(bound), *range(2, len(bound))]) if bound[1:] else ()
+    groups = (group for size in sizes for group in combinations(bound, size))
+    for group in islice(groups, _MOST_GROUPS):
+        if smaller := (yield from _confirmed(trial, cause.difference(group))):
+            return smaller
+    return cause
 
 
 def _smallest_failing(trial: Trial, hunks: list[int], odds: float) -> Search[Hunks]:

@@ -14,7 +14,7 @@ from promptdiff.contracts.result import NextStep
 from promptdiff.errors import Refusal
 from promptdiff.git.objects import Objects
 from promptdiff.git.patches import patch_to
-from promptdiff.git.repository import Repository
+from promptdiff.git.repository import Repository, split_paths
 from promptdiff.report.json_text import render_json
 from promptdiff.report.text.probes import render_blame
 
@@ -49,7 +49,10 @@ def run(arguments: Namespace) -> int:
         words += ["--", f":/{found.path}"] * bool(paths or report.suites[1:])
         # In a subfolder, `git apply` silently leaves out the files above it.
         apply = ["git", *(["-C", repository.root] if repository.prefix else []), "apply"]
-        apply += ["--index"] * arguments.staged
+        if arguments.staged:
+            # --index refuses a file that has unstaged edits too.
+            edited = repository.run("diff", "--name-only", "--no-relative", "-z")
+            apply += ["--cached" if reverted.keys() & split_paths(edited) else "--index"]
         return [NextStep("Undo only that", f"{shlex.join(words)} | {shlex.join(apply)}")]
 
     if arguments.patch:

@@ -59,6 +59,7 @@ class Scorer:
             tokens=usage.input + usage.cached_input + usage.cache_write + usage.output,
             batch=graded.sample.batch,
             reply_id=reply.id,
+            crashed=bool(series.request.app and reply.rejected),
         )
         return Scored(
             observation=observation,
@@ -71,7 +72,7 @@ class Scorer:
             says_nothing=_says_nothing(given),
             no_artifact=self._job.rules != "gate" and any(grade.no_artifact for grade in grades),
             steps=tuple(self._clipped_step(step, len(reply.steps)) for step in reply.steps),
-            crashed=bool(series.request.app and reply.rejected),
+            crashed=observation.crashed,
         )
 
     def _clipped_step(self, step: Step, steps: int) -> Step:

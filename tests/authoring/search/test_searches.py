@@ -50,3 +50,15 @@ def test_an_instruction_is_guarded_only_if_removing_it_alone_is_noticed(passes, 
     run(find_guards(guards, range(10), [Case(0)], {}), lambda asks: model.draw(asks, frozenset))
     assert set(guards.guarded) == guarded
     assert all(guards.is_cleared(n, [Case(0)]) for n in set(range(10)) - guarded)
+
+
+@pytest.mark.parametrize("guilty", [{0}, {2}, {4}, {7}, {1, 6}, {3, 5}])
+def test_hunks_that_cannot_be_built_apart_are_blamed_only_if_they_are_guilty(guilty):
+    model, causes = Model(random.Random(0), lambda applied, _: not guilty <= applied), Causes(8)
+
+    def draw(ask):
+        is_torn = any(len(ask.variant & pair) == 1 for pair in ({1, 6}, {3, 5}))
+        return None if is_torn else model.draw([ask], frozenset)[0]
+
+    run(find_causes(causes, [Symptom("a", (0,))]), lambda asks: list(map(draw, asks)))
+    assert (causes.guilty, causes.cured) == (guilty, ["a"])
