@@ -65,6 +65,7 @@ class Transport(Struct, frozen=True, kw_only=True):
     timeout_ms: int = 600_000
     max_budget_usd: float = 1.0
     max_total_usd: float | None = None
+    spent_usd: float = 0.0  # of that, by the evaluation that this job follows
     retries: int = 2
     concurrency: int | None = None
     requests_per_minute: int | None = None
@@ -75,6 +76,9 @@ class Transport(Struct, frozen=True, kw_only=True):
     suite_folder: str | None = None  # where the search for the project's Python starts
     checkout: str = ""  # the repository's top, which has an application's dependencies
     edited_inputs: dict[str, str] = {}  # by their places there, where it must not read them
+
+
+CANNOT_RUN = "The old prompt cannot run"
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -90,6 +94,7 @@ class Job(Struct, frozen=True, kw_only=True):
     bypass: tuple[str, ...] = ()
     failed_before: tuple[str, ...] = ()  # under other edits of the same baseline
     best_of: int = 0  # if the baseline is an earlier arm, picked as the best of this many
+    later_comparisons: int = 0  # for a dry run: the most that may follow, with earlier arms
     probe: bool = False  # it draws each scenario's `runs` as a gate would, and decides nothing
     recorded: dict[str, Count] | None = None  # for a recheck: these stand in for a baseline
     baseline_optional: bool = False  # if it cannot run at all, the job goes on without it
@@ -113,5 +118,5 @@ class Job(Struct, frozen=True, kw_only=True):
             blobs={**self.blobs, **(self.stand_in.blobs if self.stand_in else {})},
             baseline_optional=False,
             stand_in=None,
-            warnings=(*self.warnings, f"The old prompt cannot run, so {instead}. {why}"),
+            warnings=(*self.warnings, f"{CANNOT_RUN}, so {instead}. {why}"),
         )

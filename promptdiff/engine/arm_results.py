@@ -54,7 +54,8 @@ def tally(job: Job, table: SeriesTable, scorer: Scorer) -> Result:
         if job.scenarios[numbers[0]].dataset is not None:
             drawn = [number for number in numbers if table.drawn(number, proposed=True)]
             rows = [entry(job.scenarios[number].name, [number]) for number in drawn]
-            found.dataset = DatasetResult(rows=len(numbers), rows_drawn=len(rows), others=rows)
+            scored = sum(any(e.scored for e in table.drawn(n, proposed=True)) for n in drawn)
+            found.dataset = DatasetResult(rows=len(numbers), rows_drawn=scored, others=rows)
     return Result(
         name=job.name,
         path=job.path,

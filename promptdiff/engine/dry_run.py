@@ -54,7 +54,7 @@ def plan_of(sampler: Sampler, table: SeriesTable, budget_usd: float | None) -> P
         usual.get(route, route.tariff(guess) if route.tariff else 0) for route, guess in needed
     )
     samples, cached = sum(draw.total for draw in first_round), sum(map(len, seen.values()))
-    later = rules_for(job, table).most_samples() - samples
+    later = rules_for(job, table).most_samples() * (1 + job.later_comparisons) - samples
     most_cost = cost + later * (cost + sum(map(sum, seen.values()))) / samples
     return Plan(
         calls_needed=len(needed),

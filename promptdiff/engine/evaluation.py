@@ -163,15 +163,18 @@ class Evaluation:
             self._no_key = str(error) if isinstance(error, KeylessError) else self._no_key
             self._errors[str(error)] += 1
             self._first_to_err.setdefault(str(error), self._name(series))
-            if error.failure == "fatal" and self._serves_only_baseline(series):
+            if self._stops_only_baseline(series, error):
                 self.baseline_error = str(error)
         except GraderError as error:
             self.cancellation.stop(f'The grader of scenario "{self._name(series)}" broke: {error}')
         except PromptdiffError as error:
             self.cancellation.stop(str(error))
 
-    def _serves_only_baseline(self, series: SampleSeries) -> bool:
-        return series.route is not self._table.get(series.scenario, Series.PROPOSED).route
+    def _stops_only_baseline(self, series: SampleSeries, error: RunnerError) -> bool:
+        if self._job.best_of and error.failure in ("permanent", "unexplained"):
+            return not series.which.is_proposed  # such as a parameter that has since been retired
+        own_route = self._table.get(series.scenario, Series.PROPOSED).route
+        return error.failure == "fatal" and series.route is not own_route
 
     async def _score(self, series: SampleSeries, index: int) -> None:
         graded = await self._sampler.graded(series, index)

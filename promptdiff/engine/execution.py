@@ -24,12 +24,15 @@ class Execution:
         resources.cache.reopen_if_replaced()
         cached = all("proposed" in job.cached_arms for job in order.jobs)
         overall = Budget(order.max_total_usd, "--max-total-usd", cached)
-        self._budgets = [
-            Budget(job.transport.max_total_usd, "maxTotalUsd", cached)
-            if order.max_total_usd is None
-            else overall
-            for job in order.jobs
-        ]
+        shared: dict[tuple[str, float], Budget] = {}
+
+        def own(job: Job) -> Budget:
+            """A suite's comparisons with earlier arms share what its evaluation has left."""
+            spent = job.transport.spent_usd
+            budget = Budget(job.transport.max_total_usd, "maxTotalUsd", cached, spent)
+            return shared.setdefault((job.path, spent), budget) if job.best_of else budget
+
+        self._budgets = [own(job) if order.max_total_usd is None else overall for job in order.jobs]
         self._evaluations = list(map(self._checked, order.jobs, self._budgets))
 
     async def results(self) -> list[Result]:

@@ -63,6 +63,8 @@ class Contents:
     def level(self, receipt: Receipt, side: Side) -> Level:
         same_bench = receipt.bench_digest == self._digest
         counts = self._counts(receipt.scenarios, side, same_bench)
+        if same_bench:
+            counts = self._summed_rows(receipt.scenarios, side) | counts
         tests = [each for each in receipt.scenarios if each.kind != "compare" and _is_whole(each)]
         # A mean over other scenarios is another figure.
         alike = same_bench or len(tests) == len(counts) == len(self.gated)
@@ -93,6 +95,19 @@ class Contents:
                     score=arm.scores.get(record.metric, 0.0),
                 )
         return {name: count for name, count in counts.items() if name in gated}
+
+    def _summed_rows(self, records: Sequence[ScenarioRecord], side: Side) -> dict[str, Count]:
+        """The first release recorded each row as a scenario, and nothing of its dataset."""
+        arms = {e.name: getattr(e, side) for e in records if not (e.content or e.dataset)}
+        counts = {}
+        for name in self._rows.keys() & self.gated if arms else ():
+            rows = [arm for row in self._rows[name] if (arm := arms.get(row.name))]
+            if len(rows) == len(self._rows[name]) and all(arm.total_runs for arm in rows):
+                # Some rows got more runs because they failed, and rows count equally.
+                runs = min(arm.total_runs for arm in rows)
+                passes = runs * sum(arm.passes / arm.total_runs for arm in rows)
+                counts[name] = Count(round(passes), runs * len(rows), rows=len(rows))
+        return counts
 
     def _names_of(self, record: ScenarioRecord, same_bench: bool) -> list[str]:
         if not (record.content or record.rows_content):  # then only the whole bench can tell

@@ -12,11 +12,18 @@ from msgspec.structs import replace
 from promptdiff.changes.matching import Change
 from promptdiff.changes.sides import Sides, side_at
 from promptdiff.changes.trust import distrust
-from promptdiff.contracts.job import Job
+from promptdiff.contracts.job import CANNOT_RUN, Job
 from promptdiff.contracts.result import ArmLabel, CommitLabel, EarlierComparison, Result
 from promptdiff.errors import Refusal
 from promptdiff.gating.evidence import COST
-from promptdiff.gating.sequential.levels import MOST_ARMS, Level, Suspicion, own_history, suspicions
+from promptdiff.gating.sequential.levels import (
+    MOST_ARMS,
+    Level,
+    Suspicion,
+    most_comparisons,
+    own_history,
+    suspicions,
+)
 from promptdiff.git.repository import split_paths
 from promptdiff.receipts.endpoints import is_from_here
 from promptdiff.receipts.held_arms import HeldArm, held_arms
@@ -37,28 +44,35 @@ def check_for_decay(
     evaluate: Callable[[list[Job]], list[Result]],
 ) -> None:
     """Adds what it finds to each result, which may then fail or be incomplete."""
-    for change, (_, result) in evaluated.items():
-        if result.plan:
-            _note_possible_calls(ledger, change, result)
     looks = [
         (result, look)
         for change, (job, result) in evaluated.items()
-        if result.verdict == "pass" and not (result.plan or result.excuses_something)
-        for look in _EarlierArms(sides, ledger, change, job, result).looks()
+        if result.verdict == "pass" and not result.plan
+        if (due := _still_to_excuse(ledger, change, job) if result.excuses_something else job)
+        for look in _EarlierArms(sides, ledger, change, due, result).looks()
     ]
     answers = evaluate([look.job for _, look in looks]) if looks else []
     for (result, look), answer in zip(looks, answers, strict=True):
         _add(result, look, answer)
 
 
-def _note_possible_calls(ledger: Ledger, change: Change, result: Result) -> None:
+def with_possible_comparisons(ledger: Ledger, change: Change, job: Job) -> Job:
     """For a dry run, which has no samples to screen."""
     receipts = ledger.decisive_for(change.baseline_digest) if change.baseline_digest else []
-    if any(each.verdict == "pass" and not each.bypass for each in receipts):
-        result.notes.append(
-            "If it seems worse than an earlier prompt, it is compared with that one too. "
-            "Those calls are not counted here, and come out of the same budget."
-        )
+    if not any(each.verdict == "pass" and not each.bypass for each in receipts):
+        return job
+    return replace(job, later_comparisons=most_comparisons(change.bench.policy))
+
+
+def _still_to_excuse(ledger: Ledger, change: Change, job: Job) -> Job | None:
+    """A bypass sets a new level, but does not overturn decay that it does not name."""
+    failure = ledger.standing(change.comparison).decisive
+    if not (failure and failure.verdict == "fail" and failure.earlier):
+        return None
+    failed = set(resolved(failure.to_excuse, bypassable(change.bench)))
+    # Any other scenario that is bypassed would take its pairs out of the proof.
+    named = tuple(name for name in job.bypass if name in failed)
+    return None if failed <= set(named) else replace(job, bypass=named)
 
 
 class _Look(NamedTuple):
@@ -72,6 +86,13 @@ def _add(result: Result, look: _Look, answer: Result) -> None:
     result.calls += answer.calls
     result.cost_usd += answer.cost_usd
     if answer.nothing_passed:  # with either prompt, so nothing was lost
+        return
+    if answer.verdict == "measured":  # the provider refuses the earlier prompt
+        result.warnings += [
+            f"It may be worse than the prompt of {look.held.commit[:7]}. {warning}"
+            for warning in answer.warnings
+            if warning.startswith(CANNOT_RUN)
+        ]
         return
     if answer.verdict == "incomplete":
         where = f"In the comparison with the prompt of {look.held.commit[:7]}"
@@ -90,6 +111,16 @@ def _add(result: Result, look: _Look, answer: Result) -> None:
     if answer.verdict == "fail" and not result.errors:
         result.verdict = "fail"
         result.to_excuse = list(dict.fromkeys([*result.to_excuse, *answer.to_excuse]))
+
+
+def _without_rolled_back(history: Iterator[HeldArm]) -> Iterator[HeldArm]:
+    """A rollback restores the level that its arm had, so the arms that it undid do not count."""
+    restored = None
+    for held in history:
+        if restored in (None, held.digest):
+            restored = held.digest if held.shipped == "rollback" else None
+            if restored is None:
+                yield held
 
 
 class _EarlierArms:
@@ -136,12 +167,13 @@ class _EarlierArms:
         if self._tip is None or suite is None or suite.fault():
             return arms
         label = self._result.baseline
-        for held in islice(held_arms(self._objects, self._ledger, suite, self._tip), MOST_ARMS):
+        history = held_arms(self._objects, self._ledger, suite, self._tip)
+        for held in _without_rolled_back(islice(history, MOST_ARMS)):
             receipt = held.receipt
             if not self._is_same_model(held, receipt.proposed if receipt else label):
                 break
             arms.append(held)
-            if held.shipped == "rollback" or (receipt and (receipt.bypass or receipt.waiver)):
+            if receipt and (receipt.bypass or receipt.waiver):
                 break
             label = receipt.baseline if receipt else None
         return arms
@@ -152,7 +184,9 @@ class _EarlierArms:
             return False
         if not (then and now and then.reported_models and now.reported_models):
             return True
-        return not set(then.reported_models).isdisjoint(now.reported_models)
+        # An application calls several models, and a run may not reach them all.
+        before, after = set(then.reported_models), set(now.reported_models)
+        return before <= after or after <= before
 
     def _levels(self) -> list[Level]:
         """Each arm's own receipt, the next arm's, and any later comparison with it."""
@@ -212,15 +246,15 @@ class _EarlierArms:
             )
             for e in against.scenarios
         )
-        left = max((job.transport.max_total_usd or 0.0) - self._result.cost_usd, 0.0)
         against = replace(
             against,
             scenarios=scenarios,
-            transport=replace(job.transport, max_total_usd=left / looks),
+            transport=replace(job.transport, spent_usd=self._result.cost_usd),
             policy=suspicion.policy(bench.policy),
             strict=False,
             suites=job.suites * looks,
             best_of=len(self._arms),
+            baseline_optional=True,
             bypass=job.bypass,
             retest=job.retest,
             warnings=(),

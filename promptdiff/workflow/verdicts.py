@@ -64,6 +64,10 @@ class Verdicts:
             changes = self._narrowed(changes)
         prepared = {change: self._prepare(change) for change in changes}
         jobs = {change: job for change, job in prepared.items() if isinstance(job, Job)}
+        if options.dry_run and not options.only:
+            from promptdiff.workflow.decay import with_possible_comparisons
+
+            jobs = {c: with_possible_comparisons(self._ledger, c, job) for c, job in jobs.items()}
         with self._offering_waiver(list(jobs)):
             evaluated = dict(zip(jobs, evaluate(list(jobs.values())) if jobs else [], strict=True))
             if jobs and not options.only:

@@ -65,6 +65,13 @@ def test_receipts_are_still_found_by_their_digests(old_project):
     }
 
 
+def test_a_dataset_that_was_recorded_row_by_row_can_be_rechecked(old_project, old_cache, model):
+    model.script = lambda request: "wrong"
+    checked = old_project.promptdiff("recheck", "--json", "--", "rows.promptdiff.yaml", code=1)
+    (loss,) = checked.json["suites"][0]["productionGotWorse"]
+    assert (loss["was"], loss["now"]) == (1, 0)
+
+
 def test_a_report_opens_whole_with_its_outputs(old_project, old_cache):
     stored = json.loads((STORED / "report.json").read_text())
     assert_kept(stored, old_project.promptdiff("show", "HEAD", "--json").json)

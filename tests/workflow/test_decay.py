@@ -50,7 +50,7 @@ def test_rows_lost_one_at_a_time_are_blocked_and_a_bypass_sets_the_new_level(pro
     for lost in (1, 2, 3):
         ship(project, f"LOSE {lost}")
     blocked = try_out(project, "LOSE 4", 1)
-    assert f"not against the prompt of {first[:7]} (rows 25/25 → 21/25" in blocked.text
+    assert f"not against the prompt of {first[:7]} (rows 25/25 → 21/25)." in blocked.text
     assert re.search(
         r"since then: \w{7} Say LOSE 1; \w{7} Say LOSE 2; \w{7} Say LOSE 3\.", blocked.text
     )
@@ -110,14 +110,72 @@ def test_what_sets_a_new_level(project, model, how):
 
 
 @pytest.mark.slow
+def test_a_change_in_one_of_several_reported_models_sets_a_new_level(project, model):
+    def reporting(name):
+        return lambda r: Answer(**vars(by_number(r)) | {"model": name if "9" in r.user else "x"})
+
+    begin(project, "TOKENS 1000", scenarios=[*ONE, scenario("s8", runs=2)], pricing=PRICED)
+    for name, tokens in (("v1", 1150), ("v2", 1160), ("v2", 1320)):
+        model.script = reporting(name)
+        assert ship(project, f"TOKENS {tokens}")["earlier"] == []
+
+
+@pytest.mark.slow
+def test_a_bypass_of_a_scenario_does_not_overturn_a_failure_on_cost(project):
+    two = [*ONE, scenario("s8", runs=2)]
+    begin(project, "TOKENS 1000", scenarios=two, pricing=PRICED)
+    ship(project, "TOKENS 1150")
+    try_out(project, "TOKENS 1320", 1)
+    blocked = promptdiff(project, "--bypass", "s9", "--reason", "x", code=1)
+    assert "--bypass cost_per_run" in blocked.step("Ship it anyway")
+    follow(project, blocked.step("Ship it anyway"))
+
+
+@pytest.mark.slow
+def test_a_rollback_restores_the_level_that_its_prompt_had(project):
+    first = begin_to_grow(project, pricing=PRICED)
+    ship(project, "TOKENS 800")
+    project.git("revert", "--no-edit", "HEAD")
+    assert ship(project, "TOKENS 1160")["earlier"] == []
+    assert f"not against the prompt of {first[:7]}" in try_out(project, "TOKENS 1320", 1).text
+
+
+@pytest.mark.slow
+def test_an_earlier_prompt_that_the_provider_now_refuses_blocks_nothing(project, model):
+    first = begin_to_grow(project, pricing=PRICED)
+    refusal = Answer("Unsupported parameter", status=400)
+    model.script = lambda request: refusal if "1000" in request.system else by_number(request)
+    (warning,) = ship(project, "TOKENS 1320")["warnings"]
+    assert f"may be worse than the prompt of {first[:7]}" in warning and "Unsupported" in warning
+
+
+@pytest.mark.slow
+def test_a_dry_run_counts_the_comparisons_that_may_follow(project):
+    def most(*flags):
+        return promptdiff(project, "--json", "--dry-run", *flags).json["plan"]["callsAtMost"]
+
+    begin_to_grow(project, pricing=PRICED)
+    project.write(PROMPT, "TOKENS 1320")
+    assert most() >= 4 * most("--only", "s9")
+
+
+@pytest.mark.slow
 def test_both_comparisons_share_one_budget(project):
     begin_to_grow(project, pricing=PRICED)
     project.write(PROMPT, "TOKENS 1320")
-    assert "same budget" in promptdiff(project, "--dry-run").text
     report = promptdiff(project, "--json", "--max-total-usd", "0.1", "--jobs", "1", code=3).json
     assert report["costUsd"] < 0.1 + 0.0133
     assert "In the comparison with the prompt of" in report["suites"][0]["errors"][0]
     assert len(project.receipts()) == 1
+
+
+@pytest.mark.slow
+def test_a_suites_own_budget_covers_both_and_is_named_whole(project):
+    begin_to_grow(project, pricing=PRICED, maxTotalUsd=0.2, concurrency=1)
+    project.write(PROMPT, "TOKENS 1320")
+    report = promptdiff(project, "--json", code=3).json
+    assert 0.2 <= report["costUsd"] < 0.2 + 0.0133
+    assert "The budget of $0.2 is spent" in report["suites"][0]["errors"][0]
 
 
 @pytest.mark.slow

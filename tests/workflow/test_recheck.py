@@ -88,3 +88,12 @@ def test_a_fresh_shallow_clone_fetches_the_receipts_and_keeps_to_its_budget(proj
     assert stopped.json["calls"] == 3
     model.script = lambda request: Answer(obedient(request).content, status=404)
     nightly.promptdiff("recheck", code=3)
+
+
+def test_rows_that_got_no_answer_are_not_reported_as_failing(project, model):
+    project.write("prompts/rows.csv", "Input\nticket 1\nticket 2\n")
+    project.suite(scenarios=[ROWS])
+    project.save()
+    ship(project)
+    model.script = lambda request: Answer("No such model", status=404)
+    assert "rows: no row was scored" in promptdiff(project, "recheck", code=3).text

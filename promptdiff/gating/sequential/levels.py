@@ -17,6 +17,8 @@ from promptdiff.gating.sequential.effort import LARGE_DECAY, TOKEN_ALLOWANCE
 MOST_ARMS = 30
 SUSPECT_Z, SUSPECT_ALONE_Z = 1.2, 2.4  # the second is for one scenario among many
 ERROR_PER_WIDTH = 1 / 8  # of a metric's interval, which the baseline's few samples make wide
+# Times from different days say nothing, and invalid JSON shows in the pass rate.
+NOT_SCREENED = (LATENCY, "schema_validity")
 
 
 class Level(NamedTuple):
@@ -70,12 +72,18 @@ def suspicions(
         if rule.metric == TASK_SUCCESS:
             suspects = [*_datasets(now, earlier, rule), *_named_scenarios(now, earlier, rule)]
             suspects += _one_scenario(now, earlier, rule)
-        elif rule.metric not in (LATENCY, "schema_validity"):
+        elif rule.metric not in NOT_SCREENED:
             suspects = list(_metric(now, earlier, rule, intervals.get(rule.metric)))
-        else:  # times from different days say nothing, and invalid JSON shows in the pass rate
+        else:
             continue
         found += [Suspicion(arm, rule.metric, histories) for arm, histories in suspects]
     return list({each.key: each for each in found}.values())
+
+
+def most_comparisons(policy: GatePolicy) -> int:
+    """How many suspicions a scenario can be in: one a metric, and one for its own pass rate."""
+    screened = [rule.metric for rule in policy.tolerances if rule.metric not in NOT_SCREENED]
+    return len(screened) + (TASK_SUCCESS in screened)
 
 
 def own_history(count: Count | None) -> History:

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from promptdiff.gating.evidence import FADE, Design, History
+from promptdiff.gating.evidence import FADE, Case, Design, History
 from promptdiff.gating.findings import Decline, Tally
 from promptdiff.gating.sequential.samples import Samples
-from promptdiff.gating.statistics.fisher import surprise
+from promptdiff.gating.statistics.fisher import fisher_drop_p, surprise
 
 Floats = NDArray[np.float64]
 
@@ -24,6 +24,7 @@ DROP_TIMES_RUNS = 1.5  # five runs look for a drop of 30 points
 WELL_KNOWN_RUNS, USUALLY_PASSES = 10, 0.7
 CONTRADICTION_P, CONTRADICTION_Z = 0.0003, 3.3
 SAME_RATE_P, FIXED_P = 0.005, 0.1
+OWN_RECORD_P = 0.05
 
 
 class Screen:
@@ -81,7 +82,7 @@ class Screen:
         runs = sum(now.runs for _, _, now in moves)
         expected = sum(was * now.runs for _, was, now in moves)
         passes = sum(now.passes for _, _, now in moves)
-        if passes >= expected:
+        if passes >= expected or _earlier_edits_explain(cases, fresh):
             return None
         fallen = sorted(moves, key=lambda move: move[2].rate - move[1])
         names = [name for name, was, now in fallen if now.rate < was]
@@ -111,6 +112,16 @@ class Screen:
             variance += now.runs * rate * (1 - rate) * (1 + now.runs / (runs + 1))
         if shortfall > CONTRADICTION_Z * math.sqrt(variance) + 1:
             self._contradicted.update(case for case in self._cases if self.history(case).runs)
+
+
+def _earlier_edits_explain(cases: Sequence[Case], fresh: Sequence[Tally]) -> bool:
+    """A history includes earlier arms, so the baseline's own record must have been better too."""
+    known = [
+        (case.history.own_passes, case.history.own_runs, *now)
+        for case, now in zip(cases, fresh, strict=True)
+        if case.history.own_runs and now.runs
+    ]
+    return bool(known) and fisher_drop_p(*map(sum, zip(*known, strict=True))) > OWN_RECORD_P
 
 
 def _log_likelihood(counts: Sequence[tuple[float, float]], rates: Floats) -> Floats:

@@ -17,6 +17,7 @@ from promptdiff.contracts.result import (
     Result,
     ScenarioResult,
 )
+from promptdiff.gating.evidence import TASK_SUCCESS
 from promptdiff.gating.findings import Interval
 from promptdiff.report.content import highlights, numbers
 from promptdiff.report.content.highlights import Tone
@@ -234,6 +235,8 @@ def net_change(scenario: ScenarioResult) -> str:
     flips = f"{dataset.down:,} down, {dataset.up:,} up"
     if scenario.baseline is None or scenario.baseline.recorded:  # a receipt has no rows
         flips = ""
+    if not dataset.rows_drawn:
+        return "no row was scored"
     if scenario.metric:
         return f"{score_move(scenario)} on {drawn}" + f": {flips}." * bool(flips)
     if interval is None:
@@ -259,6 +262,8 @@ def decay(earlier: EarlierComparison) -> Remark:
         )
         return Remark("Note", f"{text} No loss was proven.", "quiet")
     moves = [f"{each.name} {_figures(each)}" for each in fell]
+    if fell and len(found.scenarios) == 1:  # its pass rate would read as the whole suite's
+        failed.pop(TASK_SUCCESS, None)
     for name, metric in failed.items():
         tokens = metric.tokens and f"tokens a run {metric.tokens[0]:,.0f} → {metric.tokens[1]:,.0f}"
         moves.append(tokens or f"{name} {metric_move(name, metric)}")
@@ -294,7 +299,7 @@ def remarks(result: Result) -> list[Remark]:
         Remark(PRODUCTION_GOT_WORSE, production_loss(each, rechecked=bool(result.rechecked)), "bad")
         for each in result.production_got_worse
     ]
-    found += map(decay, result.earlier)
+    found += dict.fromkeys(map(decay, result.earlier))
     for label, override in (
         ("Waived", result.waiver),
         ("Bypassed", result.bypass),

@@ -162,6 +162,11 @@ def test_neither_history_nor_cached_samples_can_fail_an_edit(history):
     assert any(draw.series not in CACHED for draw in trial.extra)
 
 
+def test_a_loss_that_the_baselines_own_receipt_has_is_not_blamed_on_the_model():
+    suite = [scenario("refund", FAILS, FAILS, history=History(60, 65, 0, 5))]
+    assert run(suite + steady(9, history=ALWAYS_PASSED)).conclusion.declines == []
+
+
 def test_a_model_that_got_worse_is_reported_and_not_blamed_on_the_edit():
     suite = [scenario("refund", FAILS, FAILS, history=ALWAYS_PASSED)]
     trial = run(suite + steady(9, history=ALWAYS_PASSED))
