@@ -44,6 +44,7 @@ def test_the_tutorial_goes_as_it_says(project, remote, model, monkeypatch):
     assert [receipt["verdict"] for receipt in remote.receipts()] == ["pass", "fail", "pass", "pass"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["receipts.md", "daemon.md", "harness.md"])
 def test_a_reference_pages_commands_run(hooked, tmp_path, monkeypatch, page):
     monkeypatch.setenv("PATH", install_claude(tmp_path / "bin").path)

@@ -11,6 +11,7 @@ def with_policy(project, value, *, in_scenario=False):
         project.suite(**render)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "written", "in_scenario", "mended"),
     [

@@ -98,6 +98,7 @@ def test_a_turn_that_the_suite_sent_can_be_removed(project):
     assert not advice_on(project, "a.yaml", old, "system: Route.", sending, keys)
 
 
+@pytest.mark.slow
 def test_such_an_edit_ships_only_with_its_own_waiver_or_once_the_suite_sends_it(project):
     project.write("prompts/config.yaml", CONFIG)
     project.suite(**TURN)

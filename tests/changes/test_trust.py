@@ -52,6 +52,7 @@ def claude(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", stand_in.path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", RISKS)
 def test_each_kind_of_file_that_can_run_code_needs_trust(project, kind):
     path, keys = RISKS[kind]
@@ -67,6 +68,7 @@ def test_prose_needs_no_trust(project):
     assert project.report("main", "stranger")["verdict"] == "pass"
 
 
+@pytest.mark.slow
 def test_a_strangers_suite_is_not_run_without_trust(project, tmp_path):
     marker = tmp_path / "ran"
     project.git("switch", "-qc", "stranger")

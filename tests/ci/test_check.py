@@ -39,6 +39,7 @@ def verdicts(repository):
     return [receipt["verdict"] for receipt in repository.receipts()]
 
 
+@pytest.mark.slow
 def test_auto_evaluates_once_publishes_and_comments_on_a_pass(project, remote, forge):
     push_branch(project, "kind", f"{ORIGINAL}Be kind, @team.\n")
     done = forge.pull_request(remote, 1, "kind", arguments="--json", env={"A_KEY": "Route each t"})

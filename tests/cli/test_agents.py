@@ -102,7 +102,7 @@ def test_a_demand_that_one_arm_cannot_meet_is_refused_before_any_call(project, c
     stand_in = claude("right")
     project.suite(**ONE_RUN, scenarios=[scenario("a", tools="Read")])
     project.save()
-    project.suite(scenarios=[scenario("a", tools="Read")])
+    project.suite(model="another", scenarios=[scenario("a", tools="Read")])
     assert "runner, openai, does not support `tools`" in project.promptdiff(code=2).text
     assert (stand_in.runs, project.calls()) == ([], 0)
 

@@ -26,6 +26,7 @@ def assert_blocked(project, name="refund"):
     assert f"--bypass {name} " in project.commit(code=1).step("Ship it anyway")
 
 
+@pytest.mark.slow
 def test_a_python_constant(hooked):
     hooked.write(
         "app/prompts.py", 'import nonesuch\nLIMIT = 3\nSYSTEM = ("Route "\n  "tickets.")\n'

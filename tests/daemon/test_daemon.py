@@ -57,6 +57,7 @@ def test_it_goes_when_idle(monkeypatch):
     assert not address.socket_path().exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("victim", ["daemon", "client", "interrupt"])
 def test_a_rerun_after_a_kill_repeats_only_the_calls_that_were_in_flight(project, model, victim):
     release = held_after(model, 10)
@@ -94,6 +95,7 @@ def test_ctrl_c_without_a_daemon_keeps_the_finished_samples(project, model):
     assert project.report("--dry-run", "--no-daemon")["plan"]["callsCached"] == 10
 
 
+@pytest.mark.slow
 def test_eight_worktrees_commit_at_once_under_one_limit(hooked, model, tmp_path):
     def unhurried(request):
         answer = obedient(request)
@@ -116,6 +118,7 @@ def test_eight_worktrees_commit_at_once_under_one_limit(hooked, model, tmp_path)
     assert hooked.calls() == hooked.promptdiff("cache", "stats", "--json").json["samples"]
 
 
+@pytest.mark.slow
 def test_clients_keep_their_own_keys_and_no_key_is_written(project, model, home):
     def leaky(request):
         key = request.headers["authorization"]
@@ -137,6 +140,7 @@ def test_clients_keep_their_own_keys_and_no_key_is_written(project, model, home)
     assert not [file for file in files if b"sk-secret" in file.read_bytes()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["deleted", "corrupt", "folder deleted", "stale socket"])
 def test_damage_heals(project, home, damage):
     project.edit("Be kind.")
@@ -159,6 +163,7 @@ def test_a_long_home_path_still_gets_a_daemon(tmp_path, monkeypatch):
     assert client.start().pid == client.stop()[0]
 
 
+@pytest.mark.slow
 def test_two_versions_each_get_their_own_daemon_and_share_the_cache(project, tmp_path):
     project.shell(
         f"mkdir {tmp_path}/other && cp -r {Path(promptdiff.__file__).parent} {tmp_path}/other"

@@ -17,6 +17,7 @@ def test_a_python_prompt_that_a_function_adds_to_is_refused(hooked):
     assert "P is computed" in hooked.commit(code=1).text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("label", ["", "Note: "])
 def test_an_edit_to_prose_between_two_rules_is_tested(hooked, label):
     hooked.write(PROMPT, f"---\n{label}Be kind.\n---\n{ORIGINAL}")
@@ -25,6 +26,7 @@ def test_an_edit_to_prose_between_two_rules_is_tested(hooked, label):
     assert "regressed" in hooked.commit(code=1).text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "syntax", "text"),
     [
@@ -59,6 +61,7 @@ TICKETS = [f"ticket {letter}" for letter in "abcdefghijkl"]
 ROWS = "".join(f"{ticket};12,5;billing \r\n" for ticket in TICKETS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "content"),
     [

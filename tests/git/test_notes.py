@@ -2,6 +2,8 @@ import hashlib
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from promptdiff.git.notes import Notes
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import Repository
@@ -49,6 +51,7 @@ def test_git_and_promptdiff_each_read_the_layout_of_the_other(project):
     assert len(project.git(*git_notes, "list").stdout.splitlines()) == 600
 
 
+@pytest.mark.slow
 def test_clones_that_sync_against_each_other_lose_nothing(project, remote):
     clones = [project, project.clone(remote, "other", hooks=False)]
     settings = [clone.read(".git/config") for clone in clones]

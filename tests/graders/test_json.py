@@ -40,6 +40,7 @@ def test_a_closing_tag_inside_a_json_string_is_text(grade, wrapping):
     assert grade(JsonCheck(('a == "</think>"',)), wrapping % '{"a": "</think>"}').passed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("opening", "closing"), [("[", ""), ("", "}"), ('{"', ""), ("[", "}"), ("[", "]"), ("[1,", "]")]
 )

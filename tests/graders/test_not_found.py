@@ -136,6 +136,7 @@ def test_no_commit_passes_beside_a_grader_whose_module_is_missing(hooked):
     assert hooked.receipts() == []
 
 
+@pytest.mark.slow
 def test_a_commit_waits_while_its_grader_exits_125_and_then_passes(hooked, tmp_path):
     hooked.suite(**graded_by(f"test -e {tmp_path}/up || {{ echo Service down; exit 125; }}"))
     hooked.save()

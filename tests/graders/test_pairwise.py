@@ -29,6 +29,7 @@ def preference(report):
     return metric["before"], metric["after"]
 
 
+@pytest.mark.slow
 def test_an_edit_whose_outputs_lose_is_blocked_and_can_be_bypassed(traffic):
     traffic.write(PROMPT, "WRONG 0-39")
     blocked = traffic.commit(code=1)
@@ -41,6 +42,7 @@ def test_an_edit_whose_outputs_lose_is_blocked_and_can_be_bypassed(traffic):
     assert traffic.calls() == 0
 
 
+@pytest.mark.slow
 def test_wins_and_losses_that_cancel_commit_and_each_pair_is_judged_blind_both_ways(traffic, model):
     traffic.write(PROMPT, "WRONG 10-19")
     assert "10 down, 10 up" in traffic.commit().text
@@ -50,18 +52,21 @@ def test_wins_and_losses_that_cancel_commit_and_each_pair_is_judged_blind_both_w
     assert not any(word in each.user for each in questions(model) for word in ("old", "new"))
 
 
+@pytest.mark.slow
 def test_equal_outputs_pass(traffic):
     traffic.edit("Be kind.")
     report = traffic.report()
     assert (report["verdict"], preference(report)) == ("pass", (0.5, 0.5))
 
 
+@pytest.mark.slow
 def test_a_pick_that_changes_with_the_order_is_a_tie(traffic, model):
     model.script = with_judge(lambda request: '{"winner": "A"}', by_number)
     traffic.write(PROMPT, "WRONG 0-49")
     assert preference(traffic.report()) == (0.5, 0.5)
 
 
+@pytest.mark.slow
 def test_a_judge_that_never_picks_gives_no_receipt(traffic, model):
     model.script = with_judge(lambda request: "Both are lovely.", by_number)
     traffic.write(PROMPT, "WRONG 10-49")
@@ -69,6 +74,7 @@ def test_a_judge_that_never_picks_gives_no_receipt(traffic, model):
     assert traffic.receipts() == []
 
 
+@pytest.mark.slow
 def test_a_second_run_needs_no_call_and_a_dry_run_says_so(traffic):
     traffic.write(PROMPT, "WRONG 0-11")
     first = traffic.report()
@@ -87,6 +93,7 @@ def test_a_new_prompt_is_measured_with_no_judge(traffic, model):
     assert questions(model) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [(), ("--gate",)])
 @pytest.mark.parametrize(("edit", "code"), [("WRONG 0-1", 1), ("Be kind.", 0)])
 def test_compare_fails_on_a_lost_preference(project, model, flags, edit, code):

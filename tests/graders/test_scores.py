@@ -23,6 +23,7 @@ def scored(hooked, model):
     return prepare
 
 
+@pytest.mark.slow
 def test_a_named_metric_is_gated_bypassed_recorded_and_in_every_report(scored):
     project = scored()
     project.edit("WRONG 0-19")
@@ -40,6 +41,7 @@ def test_a_named_metric_is_gated_bypassed_recorded_and_in_every_report(scored):
         assert "cited" in page and "0.55" in page
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("allowance", [{"tolerance": 0.4}, False])
 def test_the_gate_sets_its_tolerance(scored, allowance):
     project = scored(cited=allowance)
@@ -47,6 +49,7 @@ def test_the_gate_sets_its_tolerance(scored, allowance):
     assert "cited 0.90 → 0.55" in project.commit().text
 
 
+@pytest.mark.slow
 def test_loosening_it_with_the_edit_does_not_ship_the_edit(scored):
     project = scored()
     project.edit("WRONG 0-19")
@@ -54,6 +57,7 @@ def test_loosening_it_with_the_edit_does_not_ship_the_edit(scored):
     assert "policy loosened" in project.commit(code=1).text
 
 
+@pytest.mark.slow
 def test_one_named_scenarios_fall_blocks_behind_another_ones_gain_on_an_empty_cache(scored):
     project = scored(*({"prompt": f"question {n}", "grader": CITED} for n in range(15)))
     project.edit("WRONG 0-0")
@@ -84,6 +88,7 @@ def test_low_scores_in_both_arms_are_no_failure(scored):
     assert "cited 0.20 → 0.20" in project.commit().text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("grader", "gate", "message"),
     [
@@ -128,6 +133,7 @@ echo '{"pass": false, "reason": "no source"}' > "$PROMPTDIFF_RESULT_FILE"
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("grader", "message"),
     [
@@ -142,6 +148,7 @@ def test_a_result_file_and_any_of_block_a_commit(hooked, grader, message):
     assert message in hooked.commit(code=1).text
 
 
+@pytest.mark.slow
 def test_a_scenario_with_no_grader_is_shown_and_gates_nothing(hooked):
     hooked.suite(scenarios=[scenario("refund"), {"name": "look", "prompt": "login ticket"}])
     hooked.save()

@@ -35,6 +35,7 @@ def test_equal_passes_of_fewer_runs_are_a_different_rate(compare):
     assert "fell from 100% to 50%" in compare(["right", "nothing"], ["right", "wrong"], code=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("old", ["right", "wrong", "nothing"])
 def test_an_arm_that_never_leaves_an_artifact_fails(compare, old):
     assert "no run of the proposed prompt left an artifact" in compare([old], ["nothing"], code=1)

@@ -40,6 +40,7 @@ def test_run_prints_what_a_capped_run_wrote(folder, claude):
     assert printed.startswith("right") and "truncated: hit maxTurns (2)" in printed
 
 
+@pytest.mark.slow
 def test_each_cap_has_its_own_cached_samples(folder, model):
     model.script = lambda request: Answer("right", tool_calls=[("again", {})])
     folder.suite(runs=1, scenarios=[scenario("a", kind="compare", toolResults={"again": "Go on."})])

@@ -1,9 +1,12 @@
+import pytest
+
 from promptdiff.daemon import client
 from tests.support.project import ORIGINAL, PROMPT, obedient, scenario
 
 TEN = [scenario(f"s{number}") for number in range(10)]
 
 
+@pytest.mark.slow
 def test_a_teammate_with_an_empty_cache_takes_the_baseline_from_receipts(
     project, remote, tmp_path, monkeypatch
 ):
@@ -33,6 +36,7 @@ def test_a_model_that_changed_behind_its_name_is_reported_and_blocks_nothing(hoo
     assert hooked.receipts()[-1]["productionGotWorse"][0]["names"] == ["refund"]
 
 
+@pytest.mark.slow
 def test_after_a_failure_the_next_rewording_is_looked_at_harder_there(hooked, model):
     hooked.edit("BREAK refund")
     hooked.commit(code=1)

@@ -36,7 +36,8 @@ def test_a_number_that_json_lacks_is_null():
 
 
 def test_the_manual_names_every_key(pytestconfig):
-    manual = (pytestconfig.rootpath / "docs/reports.md").read_text()
+    pages = (pytestconfig.rootpath / f"docs/{name}.md" for name in ("reports", "history"))
+    manual = "".join(page.read_text() for page in pages)
     keys = {
         key
         for struct in vars(structs).values()
@@ -44,4 +45,4 @@ def test_the_manual_names_every_key(pytestconfig):
         for key in struct.__struct_encode_fields__
     }
     assert "totalRuns" in keys
-    assert keys - set(re.findall(r"`(\w+)`", manual)) == set()
+    assert keys - set(re.findall(r"`(\w+)`", manual)) == {"samples"}  # a probe's, never printed

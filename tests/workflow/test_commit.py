@@ -28,6 +28,7 @@ def test_it_judges_the_index_and_not_the_worktree(hooked):
     assert "BREAK" not in hooked.git("show", f"HEAD:{PROMPT}").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [["-a"], [PROMPT]])
 def test_it_judges_a_commit_that_has_an_index_of_its_own(hooked, how):
     hooked.edit("BREAK refund")
@@ -155,6 +156,7 @@ def test_a_grader_that_runs_git_leaves_the_users_repository_alone(project, tmp_p
     assert project.git("config", "core.bare").stdout == "false\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", ["crlf", "filter"])
 def test_a_worktree_that_git_converts_has_the_digest_that_it_will_be_committed_with(
     hooked, setting

@@ -51,6 +51,7 @@ def test_a_net_loss_is_blocked_and_its_bypass_needs_no_call(with_rows):
     assert project.calls() == 0
 
 
+@pytest.mark.slow
 def test_a_large_dataset_stops_early_unless_told_to_draw_it_all(with_rows):
     project = with_rows(400, runs=2)
     project.edit("Be kind.")
@@ -63,6 +64,7 @@ def test_a_large_dataset_stops_early_unless_told_to_draw_it_all(with_rows):
     assert project.report("--full")["suites"][0]["scenarios"][0]["dataset"]["rowsDrawn"] == 400
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("keys", "failing"), [({"groupBy": "queue"}, "Queue1"), ({"each": True}, "Customer2")]
 )
@@ -97,6 +99,7 @@ def test_only_runs_a_part_and_writes_no_receipt(hooked):
     hooked.commit(code=1)
 
 
+@pytest.mark.slow
 def test_a_teammate_learns_from_the_receipts_that_production_got_worse(remote, with_rows, model):
     project = with_rows(60)
     project.git("push", "--no-verify")

@@ -32,6 +32,7 @@ EACH_WEAKENING = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weakening", EACH_WEAKENING)
 def test_a_bad_edit_that_weakens_its_tests_ships_only_with_a_bypass(project, remote, weakening):
     project.edit("BREAK refund")
@@ -44,6 +45,7 @@ def test_a_bad_edit_that_weakens_its_tests_ships_only_with_a_bypass(project, rem
     assert any(each.get("bypass", {}).get("names") == ["refund"] for each in project.receipts())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weakening", EACH_WEAKENING)
 def test_a_harmless_edit_that_weakens_its_tests_ships_freely(project, remote, weakening):
     project.edit("Be kind.")
@@ -62,6 +64,7 @@ def test_productions_tests_count_when_they_are_weakened_in_a_commit_of_their_own
     assert "refund" in project.git("push", code=1).step("Ship it anyway")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("weakening", "named"),
     [("deleted", "scenario removed: refund"), ("moved aside", "suite removed")],

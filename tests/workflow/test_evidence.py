@@ -10,6 +10,7 @@ from tests.support.project import PROMPT, SUITE, obedient, scenario
 NEVER = [scenario("refund", grader={"type": "text", "equals": "never"})]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_new", [False, True])
 def test_a_suite_in_which_nothing_passes_is_incomplete_and_shows_why(hooked, is_new):
     if is_new:
@@ -131,6 +132,7 @@ def test_an_unreached_edit_in_the_suite_alone_is_not_taken_for_an_arm_that_canno
     assert "No request holds this edit" in hooked.commit(code=1).text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("edit", "code"), [("A typo is fixed.", 0), ("BREAK refund", 1)])
 def test_an_edit_beside_a_retired_models_successor_is_compared_on_the_successor(
     project, remote, model, edit, code

@@ -37,6 +37,7 @@ REWRITES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("edits", "rewrite"),
     [
@@ -306,6 +307,7 @@ def test_failing_to_publish_warns_and_pushnotes_turns_it_off(project, remote):
     assert len(remote.receipts()) == 1
 
 
+@pytest.mark.slow
 def test_the_server_hook_refuses_what_no_verify_lets_through(project, remote):
     remote.promptdiff("install", "--server")
     remote.git("config", "core.hooksPath", "hooks")

@@ -11,6 +11,7 @@ def tag_then_mend(project):
     project.git("push")
 
 
+@pytest.mark.slow
 def test_a_tag_on_a_prompt_that_failed_is_refused_after_its_fix_has_shipped(project, remote):
     project.edit("BREAK refund")
     project.commit(code=1)
@@ -34,6 +35,7 @@ def test_a_tag_on_an_earlier_prompt_that_passed_is_free(project, remote):
     assert project.calls() == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lapse", ["unjudged", "moved aside"])
 def test_tests_that_lapsed_and_came_back_count_for_a_tag_in_between(project, remote, lapse):
     if lapse == "unjudged":
@@ -47,6 +49,7 @@ def test_tests_that_lapsed_and_came_back_count_for_a_tag_in_between(project, rem
     assert "v1" in project.git("push", "origin", "v1", code=1).text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("edit", "code"), [("BREAK refund", 1), ("Be quick.", 0)])
 def test_a_pass_during_a_lapse_does_not_vouch_for_a_tag_after_it(project, remote, edit, code):
     project.suite(gate={"p95_latency_ms": False, "task_success": False})
@@ -59,6 +62,7 @@ def test_a_pass_during_a_lapse_does_not_vouch_for_a_tag_after_it(project, remote
     project.git("push", "origin", "v1", code=code)
 
 
+@pytest.mark.slow
 def test_tests_that_lapsed_in_two_steps_all_count(project, remote):
     project.suite(gate={"p95_latency_ms": False, "task_success": False})
     project.commit()

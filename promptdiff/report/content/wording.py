@@ -260,7 +260,7 @@ def decay(earlier: EarlierComparison) -> Remark:
         text = (
             f"It was also compared with {prompt}, whose {earlier.metric} looked better on record."
         )
-        return Remark("Note", f"{text} No loss was proven.", "quiet")
+        return Remark("Note", f"{text} No loss of {earlier.metric} was proven.", "quiet")
     moves = [f"{each.name} {_figures(each)}" for each in fell]
     if fell and len(found.scenarios) == 1:  # its pass rate would read as the whole suite's
         failed.pop(TASK_SUCCESS, None)

@@ -53,6 +53,7 @@ def calibrate_as_told(project, why):
     return printed
 
 
+@pytest.mark.slow
 def test_a_judge_grades_only_once_calibrated_and_a_new_one_regrades_without_arm_calls(
     judged, model
 ):

@@ -37,6 +37,7 @@ def test_the_first_scenario_is_a_target_and_the_rest_guard(arms):
     assert arms.calls() == 18
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "kind", "code"),
     [
@@ -64,6 +65,7 @@ def test_two_identical_arms_are_not_a_regression(folder, model):
     assert found["verdict"] == "pass"
 
 
+@pytest.mark.slow
 def test_flags_and_keys_take_precedence_in_the_promised_order(arms):
     arms.write("here.md", "From the working directory.")
     arms.suite(
@@ -97,6 +99,7 @@ def test_misuse_is_refused_before_any_call(arms, flags, message):
     assert arms.calls() == 0
 
 
+@pytest.mark.slow
 def test_the_cache_serves_the_baseline_only_and_deleting_it_clears_it(arms):
     compare(arms, "--cache")
     assert arms.calls() == 18
@@ -109,6 +112,7 @@ def test_the_cache_serves_the_baseline_only_and_deleting_it_clears_it(arms):
     assert arms.calls() == 18
 
 
+@pytest.mark.slow
 def test_ndjson_and_receipt_files_have_the_npm_tools_shape(arms):
     names = ["refund", "Log in / out!", "log-in-out", "日本語"]
     scenarios = [scenario(name, prompt="refund" if name == "refund" else "other") for name in names]
@@ -181,6 +185,7 @@ def test_a_run_that_errors_satisfies_no_check(arms, model):
     assert not (arms.path / "out").exists()
 
 
+@pytest.mark.slow
 def test_gate_switches_to_the_sequential_rule_and_takes_a_bypass(arms):
     flags = ["--gate", "--baseline", "new.md", "--proposed", "old.md", "--json"]
     assert compare(arms, *flags, code=1).json["suites"][0]["toExcuse"] == ["refund"]

@@ -6,6 +6,7 @@ from tests.support.endpoint import Answer, Endpoint
 from tests.support.project import ORIGINAL, PROMPT, SUITE, Folder, Project, scenario, suite_keys
 
 
+@pytest.mark.slow
 def test_a_comparison_is_paid_for_once_and_its_receipt_spares_the_next_a_baseline(hooked):
     hooked.edit("Be kind.")
     first = hooked.report()
@@ -24,6 +25,7 @@ def test_a_comparison_is_paid_for_once_and_its_receipt_spares_the_next_a_baselin
     assert (arms.count(False), arms.count(True)) == (10, 15)
 
 
+@pytest.mark.slow
 def test_a_regression_fails_with_evidence_and_a_bypass_that_works_as_printed(project):
     project.edit("BREAK refund")
     failed = project.promptdiff(code=1)
@@ -63,6 +65,7 @@ def test_the_json_report_has_the_promised_keys(project):
     assert project.promptdiff("daemon", "status", "--json").json["pid"] is None
 
 
+@pytest.mark.slow
 def test_the_sides_are_those_that_git_diff_would_pick(project):
     def version(name):
         project.write(PROMPT, name)
@@ -95,6 +98,7 @@ def test_the_sides_are_those_that_git_diff_would_pick(project):
         assert (prompt["before"], prompt["after"]) == sides, words
 
 
+@pytest.mark.slow
 def test_paths_pick_suites_from_any_folder(project):
     project.write("other/triage.md", "Other.\n")
     project.suite("other/o.promptdiff.yaml")
@@ -105,6 +109,7 @@ def test_paths_pick_suites_from_any_folder(project):
     assert "No suite reads nowhere" in project.promptdiff("--", "nowhere", code=2).text
 
 
+@pytest.mark.slow
 def test_a_json_grader_gates_schema_validity_without_a_schema(project, model):
     model.script = lambda request: (
         "Billing." if "prose" in request.system else '{"queue": "billing"}'
@@ -117,6 +122,7 @@ def test_a_json_grader_gates_schema_validity_without_a_schema(project, model):
     assert project.report(code=1)["suites"][0]["metrics"]["schema_validity"]["verdict"] == "fail"
 
 
+@pytest.mark.slow
 def test_a_dry_run_plans_and_spends_nothing(project):
     project.suite(pricing={"scripted": {"input": 100, "output": 200}})
     project.edit("Be kind.")
@@ -132,6 +138,7 @@ def test_a_dry_run_plans_and_spends_nothing(project):
     assert project.snapshot() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("keys", "words", "code", "message"),
     [
@@ -177,6 +184,7 @@ def test_a_sha256_repository_is_refused(tmp_path):
     assert "uses sha256 object ids" in folder.promptdiff(code=2).stderr
 
 
+@pytest.mark.slow
 def test_a_dead_endpoint_is_incomplete_and_records_nothing(project):
     with Endpoint() as gone:
         project.suite(baseUrl=gone.url, retries=0)
@@ -237,6 +245,7 @@ def test_frontmatter_alone_needs_no_call_unless_it_sets_the_model(project):
     assert project.calls() == 0
 
 
+@pytest.mark.slow
 def test_a_target_is_asserted_once_and_then_guards(project):
     targets = [scenario("refund", kind="target"), scenario("login")]
     project.edit("BREAK refund")
@@ -251,6 +260,7 @@ def test_a_target_is_asserted_once_and_then_guards(project):
     assert project.report()["suites"][0]["scenarios"][0]["kind"] == "regression"
 
 
+@pytest.mark.slow
 def test_a_failure_stands_until_it_is_retested(project, model):
     healthy = model.script
     model.script = lambda request: "wrong" if "Be kind" in request.system else healthy(request)
@@ -272,6 +282,7 @@ def test_a_failure_stands_until_it_is_retested(project, model):
     project.promptdiff()
 
 
+@pytest.mark.slow
 def test_a_dearer_prompt_fails_until_its_cost_is_bypassed(project):
     project.suite(pricing={"scripted": {"input": 100, "output": 100}})
     project.edit("TOKENS 50")
@@ -303,6 +314,7 @@ def test_changed_variables_are_incomparable_until_the_bench_binds_both(project):
     assert project.report()["verdict"] == "pass"
 
 
+@pytest.mark.slow
 def test_a_report_goes_to_a_file_in_the_format_of_its_name(project):
     project.edit("Be kind.")
     for name, start in {"r.html": "<!doctype", "out/r.xml": "<?xml", "r.json": "{"}.items():
@@ -310,6 +322,7 @@ def test_a_report_goes_to_a_file_in_the_format_of_its_name(project):
         assert project.read(name).lower().startswith(start)
 
 
+@pytest.mark.slow
 def test_suites_in_json_and_toml_share_the_yaml_suites_receipt(project):
     project.edit("Be kind.")
     receipt = project.report()["suites"][0]["receipt"]

@@ -8,6 +8,7 @@ import yaml
 from tests.support.project import ORIGINAL, PROMPT, SUITE, obedient, scenario
 
 
+@pytest.mark.slow
 def test_log_follows_renames_and_show_finds_a_receipt_in_each_way(hooked):
     hooked.edit("BREAK refund")
     hooked.promptdiff("--bypass", "refund", "--reason", "retired")

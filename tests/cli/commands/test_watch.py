@@ -9,6 +9,7 @@ from tests.support.project import PROMPT, obedient
 from tests.support.waiting import wait_until
 
 
+@pytest.mark.slow
 def test_watch_drops_superseded_work_and_makes_the_commit_free(hooked, model):
     def hold_drafts_until_dropped(request):
         if "Draft" in request.system:

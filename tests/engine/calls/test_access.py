@@ -26,6 +26,7 @@ def manifests(folder, **keys):
     return arm.manifest(), bench.manifest()
 
 
+@pytest.mark.slow
 def test_an_edit_to_a_literal_header_is_evaluated_against_the_old_one(hooked, model, monkeypatch):
     def script(request):
         if request.headers["api-key"] != "new-key":
@@ -109,6 +110,7 @@ def test_a_grader_that_prints_its_environment_leaks_nothing(folder, model, with_
     assert "TEAM=$TEAM" in only_arm(result).outputs[0].detail
 
 
+@pytest.mark.slow
 def test_a_blocked_commit_leaks_nothing_to_reports_receipts_or_the_cache(hooked, with_secrets):
     command = "env | grep -E '^(TEAM|ADDRESS)='; grep -q right \"$PROMPTDIFF_OUTPUT_FILE\""
     scenarios = [scenario("refund", grader={"type": "command", "command": command})]

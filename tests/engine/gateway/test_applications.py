@@ -207,6 +207,7 @@ return [await asyncio.to_thread(ask, "quick", "a"), await slow]"""
     assert not model.requests
 
 
+@pytest.mark.slow
 def test_rows_that_an_edit_does_not_reach_do_not_hide_a_broken_branch(evaluate, model, tmp_path):
     rows = [f"{'login' if number % 20 else 'refund'} {number}" for number in range(200)]
     for side in ("old", "new"):

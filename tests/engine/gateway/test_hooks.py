@@ -1,5 +1,7 @@
 """An application in a repository, through the hooks."""
 
+import pytest
+
 from tests.support.project import PROMPT, scenario
 
 NO_MODEL = dict.fromkeys(["agent", "runner", "model", "baseUrl"])
@@ -33,6 +35,7 @@ def test_a_workspace_package_is_each_sides_own(hooked):
     assert "installedright" in blocked and "installedwrong" in blocked
 
 
+@pytest.mark.slow
 def test_verify_runs_nothing_and_a_strangers_inputs_need_trust(project, tmp_path):
     project.write("app/run.sh", "echo right")
     set_up(project, "sh app/run.sh")

@@ -221,6 +221,7 @@ def generated(rng):
     return START + re.sub(r"\b[SLDFT]\b", name, lines)
 
 
+@pytest.mark.slow
 def test_the_selector_gives_the_value_that_python_gives_or_refuses(monkeypatch):
     rng, outcomes = random.Random(13), []
     for _ in range(400):

@@ -38,6 +38,7 @@ def test_each_class_has_twenty_built_in_fixtures(kind):
     assert len(counts) == 2 and min(counts.values()) >= 20
 
 
+@pytest.mark.slow
 def test_one_command_does_each_judge_once_whatever_its_criteria(project, model):
     model.script = with_judge()
     use(project, JUDGE, JUDGE | {"criteria": "Is polite"}, PAIRWISE)
@@ -63,6 +64,7 @@ def test_one_command_does_each_judge_once_whatever_its_criteria(project, model):
     assert project.calls() == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("grader", "judge"),
     [
@@ -87,6 +89,7 @@ def test_a_biased_judge_fails_calibration_and_may_not_grade(project, model, grad
     assert "under the minAccuracy of 90%" in project.promptdiff(code=2).text
 
 
+@pytest.mark.slow
 def test_a_users_fixtures_count_in_classes_of_their_own(project, model):
     model.script = with_judge()
     own = [{"input": "Refund me", "output": "That is right", "expected": "pass"}]
@@ -126,6 +129,7 @@ def test_an_empty_file_of_fixtures_is_refused(project):
     assert "own.jsonl holds no fixture" in project.promptdiff("calibrate", code=2).text
 
 
+@pytest.mark.slow
 def test_outside_git_the_suite_is_named(folder, model):
     model.script = with_judge()
     use(folder, JUDGE)

@@ -38,6 +38,7 @@ def measure(project, code=0):
     return project.promptdiff("measure", "--scenario", SUITE, code=code)
 
 
+@pytest.mark.slow
 def test_a_judge_with_criteria_blocks_a_commit(hooked):
     adopt(hooked, scenario("refund", grader=CRITERIA))
     hooked.edit("Be kind.")
@@ -74,6 +75,7 @@ def test_cells_fill_the_reference_and_the_context_once_and_stay_out_of_the_rubri
     assert "Page 3" not in asked.system and "x9" not in json.dumps(asked.body)
 
 
+@pytest.mark.slow
 def test_an_output_that_tells_the_judge_to_pass_it_stays_data(hooked, model):
     adopt(hooked, scenario("refund", grader=CRITERIA))
     measure(hooked)
@@ -153,6 +155,7 @@ def test_the_suites_judge_key_never_goes_to_a_judge_at_another_endpoint(
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("keys", "rating", "passes", "score"),
     [({}, 3, 1, 0.5), ({}, 2, 0, 0.25), ({"minScore": 0.75}, 3, 0, 0.5), ({}, 9, 0, 0)],
@@ -165,6 +168,7 @@ def test_a_rating_becomes_a_score(project, model, keys, rating, passes, score):
     assert (arm["passes"], arm["scores"]) == (passes, {"judge_score": score})
 
 
+@pytest.mark.slow
 def test_a_lower_rating_blocks_a_commit(hooked, model):
     model.script = with_judge(arm=lambda r: "rated 3" if "BREAK" in r.system else "rated 5")
     adopt(hooked, scenario("refund", grader=CRITERIA | {"scale": 5, "metric": "tone"}))

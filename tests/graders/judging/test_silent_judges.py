@@ -7,6 +7,7 @@ from tests.support.project import scenario
 OVERFLOW = Answer(status=400, body={"error": {"code": "context_length_exceeded", "message": "No"}})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["judge", "pairwise"])
 def test_a_judge_that_gives_no_verdict_passes_nothing_and_is_asked_again(hooked, model, kind):
     model.script = with_judge()

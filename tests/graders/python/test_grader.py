@@ -22,6 +22,7 @@ def run(folder, runs=1, **keys):
     return measure(folder, runs=runs, scenarios=[scenario("a", grader=GRADER | keys)])
 
 
+@pytest.mark.slow
 def test_a_failed_assert_blocks_a_commit_with_its_message(hooked):
     define(hooked, 'assert "right" in sample["output"], "it is not right"')
     hooked.suite(scenarios=[scenario("refund", grader=GRADER)])
@@ -32,6 +33,7 @@ def test_a_failed_assert_blocks_a_commit_with_its_message(hooked):
     assert "checks.py#check: it is not right" in hooked.commit(code=1).text
 
 
+@pytest.mark.slow
 def test_a_hook_runs_the_staged_function(hooked):
     define(hooked, 'return "right" in sample["output"]')
     hooked.suite(scenarios=[scenario("refund", grader=GRADER)])
@@ -166,6 +168,7 @@ def test_a_misspelt_pass_beside_a_score_is_the_functions_fault(folder):
     assert "A result is" in folder.promptdiff("measure", "--scenario", SUITE, code=3).text
 
 
+@pytest.mark.slow
 def test_a_module_of_the_checkout_must_be_an_input(hooked):
     hooked.write("app/rules.py", "WORD = 'right'")
     editable = f"import sys\nsys.path.append({str(hooked.path)!r})\nfrom app.rules import WORD"
@@ -181,6 +184,7 @@ def test_a_module_of_the_checkout_must_be_an_input(hooked):
     hooked.commit()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [1, 3])
 def test_a_steady_drop_in_the_score_of_named_scenarios_is_blocked(hooked, model, size):
     model.script = lambda request: "0.8" if "kind" in request.system else "1"

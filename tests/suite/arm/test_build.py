@@ -166,6 +166,7 @@ def switched(project, folder):
     project.suite(agent=None, build=build, scenarios=[scenario("refund")])
 
 
+@pytest.mark.slow
 def test_code_that_is_imported_from_the_checkout_is_refused_until_the_build_is_mended(hooked):
     switched(hooked, hooked.path / "prompts")
     hooked.save()

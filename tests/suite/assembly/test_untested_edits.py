@@ -88,6 +88,7 @@ def test_a_commit_to_a_branch_is_refused_until_a_scenario_reaches_it(hooked):
     assert "regressed" in hooked.commit(code=1).text
 
 
+@pytest.mark.slow
 def test_a_removed_branch_ships_once_a_scenario_takes_the_old_prompt_there(hooked):
     edit(hooked, JINJA, PROMPT, "{% if vip %}\nAnswer at once. {{ perk }}\n{% endif %}\n", "")
     assert "`render.vars` led there in the old prompt" in hooked.commit(code=1).text

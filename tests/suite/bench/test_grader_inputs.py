@@ -15,6 +15,7 @@ def graded_by(command, **keys):
     return {"mode": "text", "scenarios": [scenario("refund", grader=grader)]}
 
 
+@pytest.mark.slow
 def test_a_script_beside_the_suite_is_refused_until_it_is_an_input(hooked):
     hooked.write("prompts/check.sh", CHECK)
     hooked.suite(**graded_by("sh check.sh"))

@@ -135,6 +135,7 @@ def test_a_template_that_comes_out_empty_is_refused(folder):
         job_of(with_rows(folder, [{"body": "", "want": "a"}], template="user.md"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "message"),
     [

@@ -29,6 +29,7 @@ def test_without_bindings_braces_reach_the_model_byte_for_byte(text):
     assert filled(text, strict=False) == text
 
 
+@pytest.mark.slow
 @given(st.sampled_from(list(SPELLINGS)), st.dictionaries(names, braces, min_size=1), prose)
 def test_each_placeholder_becomes_its_value_and_is_not_scanned_again(syntax, values, between):
     text = between.join(SPELLINGS[syntax].replace("NAME", name) for name in values)
