@@ -11,8 +11,10 @@ from msgspec.structs import replace
 
 from promptdiff import locations
 from promptdiff.contracts.order import Order
+from promptdiff.contracts.result import report_of
 from promptdiff.engine.in_process import evaluate_in_process
 from promptdiff.errors import Refusal
+from promptdiff.report.formats import render
 from promptdiff.suite.assembly.assemble import assemble
 from promptdiff.suite.bench.bench import literal_kinds
 from tests.support.endpoint import Answer
@@ -105,7 +107,8 @@ def test_a_broken_stage_fails_on_fresh_pairs_that_share_the_earlier_stage(evalua
     trace = result.scenarios[0].trace
     assert [call.same for call in trace.baseline] == [call.same for call in trace.proposed]
     assert [(call.same, call.output[:5]) for call in trace.proposed] == [(1, "refun"), (0, "wrong")]
-    assert "content: BREAK refund" in trace.proposed[1].request
+    page = render(report_of([result]), "html")
+    assert "<ins>BREAK refund</ins>" in page.partition("The first request that differs")[2]
 
 
 def test_a_providers_decline_is_not_blamed_on_the_edit(evaluate, model):
