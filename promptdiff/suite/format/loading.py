@@ -2,6 +2,7 @@
 
 import posixpath
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from promptdiff import limits
@@ -105,11 +106,20 @@ def _read_layer(source: Source, path: str, suite_path: str) -> dict[str, Any]:
         raise Refusal(f"{path} is over the limit of {limit} MiB. Move its cases to a dataset.")
     suite_folder = posixpath.dirname(suite_path)
     way = posixpath.relpath(posixpath.dirname(path) or ".", suite_folder or ".")
+    if way == ".":
+        return dict(_unmoved(data, path))
     decoder = SuiteDecoder(
         path,
-        move=lambda written: written if way == "." else posixpath.join(way, written),
+        move=lambda written: posixpath.join(way, written),
         is_file=lambda written: names_file(source, suite_folder, written),
     )
+    return decoder.suite(parse_document(decode(data, path), path))
+
+
+@lru_cache(maxsize=8)
+def _unmoved(data: bytes, path: str) -> dict[str, Any]:
+    """Cached, since a walk through history reads the same file at each commit."""
+    decoder = SuiteDecoder(path, move=lambda written: written, is_file=lambda written: False)
     return decoder.suite(parse_document(decode(data, path), path))
 
 
