@@ -90,6 +90,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.parent.name)
 def test_each_example_runs(example, model, tmp_path, monkeypatch):
     def script(request):

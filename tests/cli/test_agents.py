@@ -49,6 +49,7 @@ def test_a_description_that_no_longer_fires_the_skill_fails(project, claude, hom
     assert 'a user-level skill named "refunds"' in failed
 
 
+@pytest.mark.slow
 def test_each_run_gets_its_own_revisions_files_with_modes_and_links(project, claude):
     def respond(run):
         import os
@@ -137,6 +138,7 @@ def test_the_real_claude_code_writes_a_file_that_a_command_grades(folder, home):
     assert "1/1 pass" in measured.text
 
 
+@pytest.mark.slow
 def test_an_edit_to_a_file_that_claude_md_imports_is_gated(hooked, claude):
     def respond(run):
         with open("AGENTS.md") as file:

@@ -42,6 +42,7 @@ def test_a_python_constant(hooked):
     assert "app/prompts.py#SYSTEM" in hooked.commit(code=1).text
 
 
+@pytest.mark.slow
 def test_an_included_jinja_fragment(hooked, model):
     hooked.write(
         PROMPT, "{% for q in queues %}{{ q.name }} {% endfor %}{% include 'parts/tone.j2' %}"
@@ -54,6 +55,7 @@ def test_an_included_jinja_fragment(hooked, model):
     assert {request.system for request in model.requests} == {"a b Be kind.", "a b BREAK refund"}
 
 
+@pytest.mark.slow
 def test_a_temperature_in_frontmatter(hooked, model):
     model.script = lambda r: (
         "wrong" if r.body["temperature"] > 1 and "refund" in r.user else "right"
@@ -68,6 +70,7 @@ def test_a_temperature_in_frontmatter(hooked, model):
     assert model.requests[0].body["model"] == "small"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("runner", ["openai", "anthropic"])
 def test_a_functions_description(hooked, model, runner):
     def agent(request):
@@ -103,6 +106,7 @@ def test_a_functions_description(hooked, model, runner):
     )
 
 
+@pytest.mark.slow
 def test_a_prompt_built_by_a_node_script(hooked, model, tmp_path):
     hooked.write("app/build.mjs", BUILD_SCRIPT)
     hooked.write("app/lib/rules.mjs", 'export const rules = "Route tickets.";')

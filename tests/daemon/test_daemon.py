@@ -176,6 +176,7 @@ def test_two_versions_each_get_their_own_daemon_and_share_the_cache(project, tmp
     assert len(client.stop()) == 2
 
 
+@pytest.mark.slow
 def test_where_no_daemon_can_run_the_engine_runs_in_process(project, home):
     address.socket_folder().parent.mkdir(exist_ok=True)
     address.socket_folder().write_text("in the way")

@@ -14,6 +14,7 @@ def few_histories(monkeypatch):
     monkeypatch.setattr(workloads, "HISTORIES", 10)
 
 
+@pytest.mark.slow
 def test_real_rewordings_pass_and_real_losses_are_caught():
     level = BY_NAME["Real rates, temperature 0: within 2 points, or better"]
     assert measure(level, 30, SEED).blocked == 0

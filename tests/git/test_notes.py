@@ -30,6 +30,7 @@ def key(name):
     return hashlib.sha1(str(name).encode()).hexdigest()
 
 
+@pytest.mark.slow
 def test_sixteen_writers_racing_to_create_the_ref_lose_nothing(project):
     writers = [project.start(sys.executable, "-c", WRITER, str(n), stdin=-1) for n in range(16)]
     for writer in writers:

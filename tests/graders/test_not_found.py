@@ -117,6 +117,7 @@ def install_tester(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
 
 
+@pytest.mark.slow
 def test_a_commit_waits_for_the_program_and_then_passes(hooked, tmp_path, monkeypatch):
     hooked.suite(**graded_by("no-tester -q"))
     hooked.save()
@@ -127,6 +128,7 @@ def test_a_commit_waits_for_the_program_and_then_passes(hooked, tmp_path, monkey
     assert "PASS" in hooked.commit().text
 
 
+@pytest.mark.slow
 def test_no_commit_passes_beside_a_grader_whose_module_is_missing(hooked):
     keys = graded_by("python -S -m no_tester -q")
     hooked.suite(**keys | {"scenarios": [scenario("login"), *keys["scenarios"]]})
@@ -159,6 +161,7 @@ def test_a_failure_that_an_early_release_cached_is_graded_again(folder, tmp_path
     assert evaluate(folder, **graded_by("no-tester")).scenarios[0].proposed.passes
 
 
+@pytest.mark.slow
 def test_no_artifact_is_a_failure_under_a_gate(hooked):
     command = 'grep -q right "$PROMPTDIFF_OUTPUT_FILE" || exit "$PROMPTDIFF_NO_ARTIFACT_EXIT_CODE"'
     hooked.suite(**graded_by(command) | {"runs": 5})

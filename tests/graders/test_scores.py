@@ -72,6 +72,7 @@ def test_one_named_scenarios_fall_blocks_behind_another_ones_gain_on_an_empty_ca
     project.commit()
 
 
+@pytest.mark.slow
 def test_a_score_that_is_zero_in_both_arms_gives_no_receipt(scored):
     project = scored()
     project.write("prompts/checks.py", "def cited(sample):\n    return 0\n")
@@ -80,6 +81,7 @@ def test_a_score_that_is_zero_in_both_arms_gives_no_receipt(scored):
     assert "cited is 0" in project.promptdiff(code=3).text
 
 
+@pytest.mark.slow
 def test_low_scores_in_both_arms_are_no_failure(scored):
     project = scored()
     project.edit("WRONG 0-39")
@@ -158,6 +160,7 @@ def test_a_scenario_with_no_grader_is_shown_and_gates_nothing(hooked):
     assert "look: no grader > login ticket - login is right + wrong" in hooked.commit().text
 
 
+@pytest.mark.slow
 def test_a_suite_with_no_grader_shows_its_outputs_and_gives_no_receipt(project):
     project.suite(scenarios=[{"prompt": "login ticket"}])
     project.save()

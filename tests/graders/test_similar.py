@@ -22,6 +22,7 @@ def similar(model):
     return {"type": "similar", "model": "embedder", "baseUrl": model.url, "reference": "Right"}
 
 
+@pytest.mark.slow
 def test_an_output_that_moves_away_blocks_a_commit(hooked, similar):
     hooked.suite(scenarios=[scenario("a", grader=similar)])
     hooked.save()

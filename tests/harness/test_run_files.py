@@ -49,6 +49,7 @@ def test_each_run_has_a_file_of_its_own_with_the_providers_reply(folder):
     assert replies[0]["choices"][0]["message"]["content"] == "refund is right"
 
 
+@pytest.mark.slow
 def test_a_run_from_the_cache_writes_nothing(folder):
     folder.suite(runs=1, scenarios=[scenario("a", kind="compare")])
     compare(folder, "--cache")

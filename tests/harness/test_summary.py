@@ -54,6 +54,7 @@ def test_the_summary_says_what_qualifies_a_rate(suite, line):
     assert line in map(str.strip, render_summary(suite).splitlines())
 
 
+@pytest.mark.slow
 def test_a_gated_compare_can_be_planned_and_names_what_to_bypass(folder):
     folder.write("prompts/edit.md", "BREAK refund")
     folder.suite(proposedSkills=["edit.md"])

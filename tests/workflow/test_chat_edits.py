@@ -115,6 +115,7 @@ def test_agent_still_takes_plain_text_under_those_suffixes(folder, name):
     assert b"role: Greet {{user}}" in job_of(folder.path / SUITE).blobs.values()
 
 
+@pytest.mark.slow
 def test_a_suite_moves_from_agent_to_chat_and_keeps_its_history(project):
     write_chat(project, "a.prompty", PROMPTY, agent="a.prompty", chat=None, model="old-model")
     first = project.save()

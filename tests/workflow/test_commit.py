@@ -56,6 +56,7 @@ def test_an_incomplete_evaluation_blocks_and_on_commit_softens_it(hooked, model)
     assert (hooked.commit().stderr, hooked.calls()) == ("", 0)
 
 
+@pytest.mark.slow
 def test_a_merge_is_judged_only_when_it_makes_a_prompt_that_neither_parent_had(hooked, model):
     model.script = lambda r: "wrong" if "First" in r.system and "Last" in r.system else "right"
     hooked.git("switch", "-qc", "side")
@@ -122,6 +123,7 @@ def test_a_suite_that_arrives_behind_the_hooks_back_is_still_seen(hooked):
     hooked.commit(code=1)
 
 
+@pytest.mark.slow
 def test_a_broken_suite_blocks_only_the_commits_that_concern_it(hooked):
     hooked.edit("oops: [", SUITE)
     assert "not valid YAML" in hooked.commit(code=1).text

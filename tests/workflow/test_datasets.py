@@ -40,6 +40,7 @@ def test_rows_that_flip_both_ways_commit_and_are_shown(with_rows):
     assert re.search(r"ticket 5[0-3]", text)
 
 
+@pytest.mark.slow
 def test_a_net_loss_is_blocked_and_its_bypass_needs_no_call(with_rows):
     project = with_rows(60, "WRONG 0-1")
     project.write(PROMPT, "WRONG 40-59")
@@ -78,6 +79,7 @@ def test_a_loss_behind_gains_is_found_by_group_or_by_row(with_rows, keys, failin
     assert not re.search("Customer|Queue|ticket", json.dumps(project.receipts()))
 
 
+@pytest.mark.slow
 def test_a_receipt_holds_no_cell_and_does_not_grow_with_the_rows(with_rows):
     for size in (30, 300):
         project = with_rows(size)
@@ -89,6 +91,7 @@ def test_a_receipt_holds_no_cell_and_does_not_grow_with_the_rows(with_rows):
     assert max(map(len, written)) < 1.2 * min(map(len, written))
 
 
+@pytest.mark.slow
 def test_only_runs_a_part_and_writes_no_receipt(hooked):
     hooked.edit("BREAK refund")
     report = hooked.report("--only", "login", "--only", "thanks")

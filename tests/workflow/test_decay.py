@@ -45,6 +45,7 @@ def try_out(project, text, code):
     return promptdiff(project, code=code)
 
 
+@pytest.mark.slow
 def test_rows_lost_one_at_a_time_are_blocked_and_a_bypass_sets_the_new_level(project):
     first = begin(project, scenarios=[ROWS])
     for lost in (1, 2, 3):

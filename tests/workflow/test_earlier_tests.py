@@ -55,6 +55,7 @@ def test_a_harmless_edit_that_weakens_its_tests_ships_freely(project, remote, we
     assert {each["verdict"] for each in project.receipts()} == {"pass"}
 
 
+@pytest.mark.slow
 def test_productions_tests_count_when_they_are_weakened_in_a_commit_of_their_own(project, remote):
     WEAKENINGS["deleted"](project)
     project.commit()
@@ -96,6 +97,7 @@ def test_the_earlier_tests_keep_their_own_grader_inputs(hooked):
     assert "--bypass refund" in hooked.commit(code=1).step("Ship it anyway")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("grader", [{"type": "text"}, {"type": "text", "equals": "never"}])
 def test_tests_that_guarded_nothing_do_not_block_their_repair(hooked, grader):
     hooked.suite(scenarios=[scenario("refund", grader=grader)])

@@ -32,6 +32,7 @@ def test_a_prompt_that_never_passed_can_be_mended(hooked):
     assert "PASS" in hooked.commit().text
 
 
+@pytest.mark.slow
 def test_a_receipt_from_another_endpoint_is_not_reused_and_verify_names_it(
     project, remote, monkeypatch
 ):
@@ -51,6 +52,7 @@ def test_a_receipt_from_another_endpoint_is_not_reused_and_verify_names_it(
     assert "regressed" in project.commit(code=1).text
 
 
+@pytest.mark.slow
 def test_a_target_that_was_committed_alone_has_one_verdict_whoever_asks(project, remote):
     project.edit("BREAK login")
     project.save()
@@ -64,6 +66,7 @@ def test_a_target_that_was_committed_alone_has_one_verdict_whoever_asks(project,
     project.git("push")
 
 
+@pytest.mark.slow
 def test_a_broken_build_is_refused_when_it_is_added_and_never_blocks_its_repair(hooked):
     build = {"command": "python build.py", "inputs": ["build.py"]}
     hooked.write("prompts/build.py", "raise SystemExit('no such module')")
@@ -91,6 +94,7 @@ def test_a_suite_that_is_corrected_from_agent_to_build_is_measured_as_new(hooked
     assert {each.system for each in hooked.endpoint.requests} == {"Route."}
 
 
+@pytest.mark.slow
 def test_correcting_the_model_that_init_guessed_is_measured_as_new(hooked, model, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "none")
     monkeypatch.setenv("OPENAI_BASE_URL", model.url)

@@ -210,6 +210,7 @@ def test_a_regression_against_production_ships_only_with_a_bypass(project, remot
     project.git("push")
 
 
+@pytest.mark.slow
 def test_a_bad_ref_is_refused_when_it_comes_second_and_its_fix_works_from_another_branch(
     project, remote
 ):
@@ -251,6 +252,7 @@ def test_tags_new_branches_and_deletions(project, remote):
     project.git("push", "origin", "main", code=1)
 
 
+@pytest.mark.slow
 def test_protect_limits_the_check_and_production_names_the_baseline(project, remote):
     project.git("config", "promptdiff.protect", "release refs/tags/v*")
     project.git("config", "promptdiff.production", "release")
@@ -275,6 +277,7 @@ def diverge(project, remote):
     return teammate
 
 
+@pytest.mark.slow
 def test_a_force_push_is_compared_with_a_tip_that_was_never_fetched(project, remote):
     teammate = diverge(project, remote)
     refused = project.git("push", "--force", code=1)
@@ -336,6 +339,7 @@ def test_the_shipped_pre_receive_script_works_as_a_copy(project, remote, pytestc
     assert "No receipt" in project.git("push", "--no-verify", code=1).text
 
 
+@pytest.mark.slow
 def test_an_unreadable_line_is_reported_and_never_a_pass(project, remote):
     project.edit("BREAK refund")
     project.commit(code=1)
@@ -399,6 +403,7 @@ def test_verify_with_a_base_is_the_promotion_check(project):
     project.promptdiff("verify", "main", "--base", "deployed")
 
 
+@pytest.mark.slow
 def test_a_branch_that_is_only_out_of_date_is_told_to_pull_and_pays_nothing(project, remote):
     diverge(project, remote)
     project.calls()
@@ -408,6 +413,7 @@ def test_a_branch_that_is_only_out_of_date_is_told_to_pull_and_pays_nothing(proj
     project.git("push")
 
 
+@pytest.mark.slow
 def test_a_forks_check_finds_the_receipts_in_upstream(project, remote):
     fork = Project(project.path.parent / "fork.git", project.endpoint)
     fork.git("clone", "-q", "--bare", str(remote.path), ".")

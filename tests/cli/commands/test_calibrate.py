@@ -82,6 +82,7 @@ def test_a_judge_grades_only_once_calibrated_and_a_new_one_regrades_without_arm_
     calibrate_as_told(judged, "the rubric has changed")
 
 
+@pytest.mark.slow
 def test_a_poor_judge_gets_its_record_but_may_not_grade(judged):
     judged.write("prompts/tone.fixtures/fail/unclear.md", "mumble")
     miss = 'miss: fail/unclear.md: expected fail, got invalid (it said "I would rather not say.")'
@@ -89,6 +90,7 @@ def test_a_poor_judge_gets_its_record_but_may_not_grade(judged):
     assert "accuracy on the fail class is 50%" in judged.promptdiff(code=2).text
 
 
+@pytest.mark.slow
 def test_a_record_that_the_npm_tool_wrote_counts(judged):
     record = {
         "rubricSha256": hashlib.sha256(b"Rubric: be correct.\r\n").hexdigest(),
@@ -104,6 +106,7 @@ def test_a_record_that_the_npm_tool_wrote_counts(judged):
     assert "the judge said fail: read it" in judged.promptdiff(code=1).text
 
 
+@pytest.mark.slow
 def test_a_record_made_at_another_endpoint_is_refused_and_holds_no_token(judged, model):
     token = "tk0123456789abcdef"
     url = model.url.replace("/v1", f"/{token}/v1")

@@ -81,6 +81,7 @@ def test_flags_and_keys_take_precedence_in_the_promised_order(arms):
     assert "baseline (arm-flag)" in compare(arms, "--baseline-model", "arm-flag").text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -159,6 +160,7 @@ def test_ndjson_and_receipt_files_have_the_npm_tools_shape(arms):
     assert receipt["renderedPromptSha256"]["baseline"] == rendered["baseline"]
 
 
+@pytest.mark.slow
 def test_measure_reports_rates_and_exits_0_whatever_they_are(arms):
     measured = arms.run("promptdiff", "measure", "--scenario", SUITE, "--receipts", "out")
     assert "refund scripted 0/3 pass" in measured.text

@@ -47,6 +47,7 @@ def test_a_regression_fails_with_evidence_and_a_bypass_that_works_as_printed(pro
     project.promptdiff(code=1)
 
 
+@pytest.mark.slow
 def test_the_json_report_has_the_promised_keys(project):
     project.suite(pricing={"scripted": {"input": 100, "output": 200}})
     project.edit("Be kind.")
@@ -213,6 +214,7 @@ def test_a_change_to_the_tests_alone_is_validated_and_named(project):
     assert (project.calls(), project.receipts()) == (0, [])
 
 
+@pytest.mark.slow
 def test_a_new_prompt_is_measured_and_held_to_its_minimum(tmp_path, model):
     project = Project.create(tmp_path, model)
     project.write(PROMPT, "BREAK refund")
@@ -227,6 +229,7 @@ def test_a_new_prompt_is_measured_and_held_to_its_minimum(tmp_path, model):
     assert "below its minimum" in project.promptdiff(code=1).text
 
 
+@pytest.mark.slow
 def test_a_new_suite_compares_with_the_prompt_as_it_was_before_a_rename(project):
     project.git("rm", "-q", SUITE)
     project.save()
@@ -302,6 +305,7 @@ def test_a_slower_prompt_fails_on_latency(project, model):
     assert project.report(code=1)["suites"][0]["toExcuse"] == ["p95_latency_ms"]
 
 
+@pytest.mark.slow
 def test_changed_variables_are_incomparable_until_the_bench_binds_both(project):
     project.write(PROMPT, "Serve {{user}}.")
     project.suite(scenarios=[scenario("refund", render={"vars": {"user": "a customer"}})])
@@ -340,6 +344,7 @@ def test_suites_in_json_and_toml_share_the_yaml_suites_receipt(project):
     assert project.report()["suites"][0]["receipt"] == receipt
 
 
+@pytest.mark.slow
 def test_a_retest_that_is_cut_short_goes_on_where_it_stopped(project, model):
     project.edit("Be kind.")
     project.promptdiff()

@@ -1,9 +1,12 @@
+import pytest
+
 from tests.support.claude_stand_in import install_claude
 from tests.support.project import PROMPT
 
 SCENARIO = "  - {name: refund, prompt: refund ticket, grader: {type: text, contains: [right]}}"
 
 
+@pytest.mark.slow
 def test_init_ends_with_the_ways_on_and_its_suite_gates_once_it_has_a_scenario(
     project, model, monkeypatch
 ):

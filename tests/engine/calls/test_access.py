@@ -45,6 +45,7 @@ def test_an_edit_to_a_literal_header_is_evaluated_against_the_old_one(hooked, mo
     assert {request.headers["x-deployment"] for request in model.requests} == {"big", "tiny"}
 
 
+@pytest.mark.slow
 def test_an_edit_to_the_text_beside_a_variable_is_evaluated(hooked, model, monkeypatch):
     monkeypatch.setenv("REGION", "-eu")
     model.script = lambda request: "right" if request.headers["x-deployment"] == "big-eu" else "no"

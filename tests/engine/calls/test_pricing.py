@@ -144,6 +144,7 @@ def test_reported_costs_are_bounded_though_the_model_has_no_price(folder, model)
     assert folder.calls() == 2
 
 
+@pytest.mark.slow
 def test_measure_and_run_are_priced_bounded_and_in_todays_spend(folder, model):
     model.script = lambda request: Answer("right", usage=(20_000, 0))
     folder.suite(model="gpt-5.5")

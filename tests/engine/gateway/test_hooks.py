@@ -14,6 +14,7 @@ def set_up(project, command, inputs=("/prompts/*.md",)):
     project.save()
 
 
+@pytest.mark.slow
 def test_an_edit_that_is_read_from_the_checkout_gets_no_receipt(hooked):
     set_up(hooked, f"cat {hooked.path / PROMPT}")
     hooked.edit("still right")

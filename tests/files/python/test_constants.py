@@ -129,6 +129,7 @@ def test_adding_to_a_list_is_seen_under_its_other_name_and_adding_to_a_tuple_is_
     assert selected(f'RULES = ("a",)\nALL = RULES\nALL += ("x",){JOINED}') == "a"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
     [

@@ -147,6 +147,7 @@ def suites(draw):
     return named + flipping(12, down, up) * draw(st.booleans())
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(suites(), st.integers(0, 3), st.booleans(), st.sets(st.sampled_from("abc")))
 def test_any_suite_ends_within_its_estimate_and_with_a_way_on(suite, repeats, strict, bypass):

@@ -169,6 +169,7 @@ def test_scenarios_that_the_edit_does_not_reach_get_no_more_draws():
     assert {draw.case for draw in trial.extra} == {0}
 
 
+@pytest.mark.slow
 def test_each_interval_holds_the_true_change_about_95_times_in_100():
     rng = random.Random(4)
 

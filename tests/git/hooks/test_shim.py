@@ -5,6 +5,7 @@ import pytest
 from tests.support.hooks import add_hook
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shebang", ["#!/bin/sh", "#!/usr/bin/env bash"])
 def test_an_existing_hook_runs_first_under_its_own_name_and_is_restored(project, shebang):
     add_hook(project, ".git/hooks/pre-commit", 'echo "I am ${0##*/}"; [ ! -e veto ]', shebang)
@@ -24,6 +25,7 @@ def test_an_existing_hook_runs_first_under_its_own_name_and_is_restored(project,
     assert [hook.name for hook in hooks if hook.suffix != ".sample"] == ["pre-commit"]
 
 
+@pytest.mark.slow
 def test_an_existing_push_hook_gets_the_same_input(project, remote):
     project.promptdiff("uninstall")
     body = "import sys; print(sys.argv[1], sys.stdin.read().split()[::2], file=sys.stderr)"
@@ -62,6 +64,7 @@ def test_a_saved_hook_still_finds_its_neighbours(project):
     assert not (project.path / ".git/hooks.before-promptdiff").exists()
 
 
+@pytest.mark.slow
 def test_hooks_that_may_be_committed_hold_no_path_of_this_machine(project):
     project.git("config", "core.hooksPath", ".githooks")
     project.promptdiff("install")

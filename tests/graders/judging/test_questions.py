@@ -47,6 +47,7 @@ def test_a_judge_with_criteria_blocks_a_commit(hooked):
     assert "the judge said fail: read it" in hooked.commit(code=1).text
 
 
+@pytest.mark.slow
 def test_it_sees_the_conversation_the_calls_and_the_output_but_not_the_prompt(project, model):
     reply = Answer("It is right", tool_calls=[("refund", {"order": 17})])
     model.script = with_judge(arm=lambda request: reply)
@@ -64,6 +65,7 @@ def test_it_sees_the_conversation_the_calls_and_the_output_but_not_the_prompt(pr
     assert "Route each ticket" not in json.dumps(asked.body)
 
 
+@pytest.mark.slow
 def test_cells_fill_the_reference_and_the_context_once_and_stay_out_of_the_rubric(project, model):
     row = {"input": "refund me", "answer": "Say {{sources}}", "sources": "Page 3", "secret": "x9"}
     write_rows(project, "rows.jsonl", [row])
@@ -93,6 +95,7 @@ def test_an_output_that_tells_the_judge_to_pass_it_stays_data(hooked, model):
     assert blocks(attacked) == blocks(honest) | {"output": forged}
 
 
+@pytest.mark.slow
 def test_a_rubrics_placeholders_reach_the_judge_as_blocks(project, model):
     project.write("prompts/tone.md", "Answer {{input}} as {{reference}} does, in a {{tone}} tone.")
     write_rows(project, "rows.jsonl", [{"input": "refund me", "reference": "Yes", "tone": "warm"}])
@@ -125,6 +128,7 @@ def test_a_row_with_nothing_to_judge_by_is_refused(project):
     assert "nothing to judge by" in refused and "scenario-1-2" in refused
 
 
+@pytest.mark.slow
 def test_a_failure_names_which_of_two_judges_said_so(project, model):
     def strict(request):
         fails = blocks(request).get("criteria") == "Rhymes"
@@ -136,6 +140,7 @@ def test_a_failure_names_which_of_two_judges_said_so(project, model):
     assert "the judge (Rhymes) said fail: prose" in text and "Offers a refund" not in text
 
 
+@pytest.mark.slow
 def test_the_suites_judge_key_never_goes_to_a_judge_at_another_endpoint(
     project, model, monkeypatch
 ):

@@ -55,6 +55,7 @@ def test_any_whole_value_is_itself(value):
     assert list(values_in(json.dumps(value))) == [value]
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(containers, prose), min_size=1, max_size=3), st.sampled_from([None, 2]))
 def test_values_in_prose_are_all_found_last_first(pairs, indent):
     text = "So " + "".join(json.dumps(value, indent=indent) + words for value, words in pairs)

@@ -57,6 +57,7 @@ def test_a_rows_cells_reach_the_command_under_predictable_names(folder, tmp_path
     assert read["vars"] == {"ticket": "hi", "orderId": "7"}
 
 
+@pytest.mark.slow
 def test_each_side_imports_its_own_copy_of_a_package(project):
     project.write("src/shop/__init__.py", "")
     project.write("src/shop/prompts.py", 'SYSTEM = "Route."')
@@ -73,6 +74,7 @@ def request(text):
     return json.dumps({"messages": [{"role": "user", "content": text}]})
 
 
+@pytest.mark.slow
 def test_a_file_read_through_the_checkout_variable_is_each_sides_own(hooked):
     hooked.write("prompts/request.json", request("refund"))
     hooked.write(".gitignore", "tools/")
@@ -106,6 +108,7 @@ def joining(project, *files):
     project.save()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("beside", [False, True])
 @pytest.mark.parametrize(
     "edited", [f"{RULES} Lie.", RULES.replace("5", "9"), RULES.removesuffix(" Wait 5 days.")]

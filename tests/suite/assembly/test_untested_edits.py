@@ -78,6 +78,7 @@ def test_a_harmless_or_tested_edit_is_not_refused(project, keys, path, old, new,
     assert (found.baseline != found.proposed) == is_sent
 
 
+@pytest.mark.slow
 def test_a_commit_to_a_branch_is_refused_until_a_scenario_reaches_it(hooked):
     edit(hooked, JINJA, PROMPT, "at once", "BREAK gold")
     refused = hooked.commit(code=1).text
