@@ -43,7 +43,7 @@ def tally(job: Job, table: SeriesTable, scorer: Scorer) -> Result:
             min_pass_rate=first.min_pass_rate,
             graded=bool(first.checks),
             input=scorer.clipped(last_user_text(first.proposed.messages)) if is_one else "",
-            trace=trace_of(table, numbers[0]) if is_one else None,
+            trace=trace_of(table, numbers[0]) if is_one and first.proposed.app else None,
         )
 
     members: dict[str, list[int]] = {}

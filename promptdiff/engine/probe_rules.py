@@ -2,24 +2,15 @@
 
 from promptdiff.contracts.job import Job
 from promptdiff.contracts.result import Result
+from promptdiff.engine.one_round import OneRound
 from promptdiff.engine.sampling.series import SeriesTable
 from promptdiff.gating.evidence import Draw, Series
 
 
-class ProbeRules:
+class ProbeRules(OneRound):
     def __init__(self, job: Job, table: SeriesTable) -> None:
-        self._table, self._is_drawn = table, False
-        self._draws = [Draw(n, Series.PROPOSED, each.runs) for n, each in enumerate(job.scenarios)]
-
-    def next_round(self) -> list[Draw]:
-        draws, self._is_drawn = [] if self._is_drawn else self._draws, True
-        return draws
-
-    def certain_draws(self) -> list[Draw]:
-        return []
-
-    def most_samples(self) -> int:
-        return sum(draw.total for draw in self._draws)
+        super().__init__([Draw(n, Series.PROPOSED, s.runs) for n, s in enumerate(job.scenarios)])
+        self._table = table
 
     def conclude(self, result: Result) -> None:
         result.verdict = "measured"

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from promptdiff.contracts.job import Job
 from promptdiff.contracts.result import MetricResult, Result, ScenarioResult
+from promptdiff.engine.one_round import OneRound
 from promptdiff.engine.probe_rules import ProbeRules
 from promptdiff.engine.sampling.series import SeriesTable
 from promptdiff.gating.evidence import Draw, Series
@@ -46,27 +47,18 @@ def rules_for(job: Job, table: SeriesTable) -> Rules:
     return GateRules(job, table)
 
 
-class LiteralRules:
+class LiteralRules(OneRound):
     """Exactly `runs` samples, and rates taken at their word."""
 
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._draws = [
+        draws = [
             Draw(number, series, scenario.runs)
             for number, scenario in enumerate(job.scenarios)
             for series in (Series.BASELINE, Series.PROPOSED)
             if scenario.baseline or series.is_proposed
         ]
-
-    def next_round(self) -> list[Draw]:
-        draws, self._draws = self._draws, []
-        return draws
-
-    def certain_draws(self) -> list[Draw]:
-        return []
-
-    def most_samples(self) -> int:
-        return sum(draw.total for draw in self._draws)
+        super().__init__(draws)
 
     def conclude(self, result: Result) -> None:
         for scenario, found in zip(self._job.scenarios, result.scenarios, strict=True):

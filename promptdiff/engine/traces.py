@@ -14,7 +14,7 @@ _PATHS_SHOWN = 3
 def trace_of(table: SeriesTable, scenario: int) -> Trace | None:
     """Of two samples that share their earlier calls, and if possible of a pass and a failure."""
     olds, news = (table.drawn(scenario, proposed=proposed) for proposed in (False, True))
-    if not (news and news[0].request.app):
+    if not news:
         return None
     pairs = [(old, new, index) for old in olds for new in news for index in _both(old, new)]
     if not pairs:

@@ -5,14 +5,13 @@ import sys
 from argparse import Namespace
 
 from promptdiff.authoring.blame import blame
-from promptdiff.changes.sides import from_top, pick_sides, split_arguments
 from promptdiff.cli import terminal
 from promptdiff.cli.parsing import Parser
 from promptdiff.cli.probe_flags import add_probe_flags, exit_code, page, session_for
+from promptdiff.cli.side_flags import add_side_flags, sides_and_paths
 from promptdiff.contracts.probes import Blame
 from promptdiff.contracts.result import NextStep
 from promptdiff.errors import Refusal
-from promptdiff.git.objects import Objects
 from promptdiff.git.patches import patch_to
 from promptdiff.git.repository import Repository, split_paths
 from promptdiff.report.json_text import render_json
@@ -22,9 +21,7 @@ from promptdiff.report.text.probes import render_blame
 def add_arguments(parser: Parser) -> None:
     parser.usage = "%(prog)s [OPTIONS] [REV [REV]] [-- PATH...]"
     sides = "the sides of the comparison that fails (default: HEAD and the worktree)"
-    parser.add_argument("revisions", nargs="*", metavar="REV", help=sides)
-    parser.set_defaults(paths=[])
-    parser.switch("--staged", "--cached", help="compare with the index, not the worktree")
+    add_side_flags(parser, revisions_help=sides)
     parser.switch("--patch", help="print a patch that reverts only the guilty hunks")
     parser.switch("--json", help="print the report as JSON")
     parser.switch("--trust", help="run a suite from outside HEAD's history")
@@ -35,9 +32,7 @@ def run(arguments: Namespace) -> int:
     if arguments.patch and arguments.json:
         raise Refusal("--patch and --json both write to stdout. Keep one.")
     repository = Repository()
-    revisions, paths = split_arguments(repository, arguments.revisions)
-    paths = [from_top(repository, path) for path in paths + arguments.paths]
-    sides = pick_sides(Objects(repository), revisions, staged=arguments.staged)
+    sides, paths = sides_and_paths(repository, arguments)
     with session_for(arguments) as session:
         report, reverted = blame(sides, paths, session, trust=arguments.trust)
 

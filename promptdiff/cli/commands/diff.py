@@ -3,13 +3,12 @@
 from argparse import Namespace
 
 from promptdiff import __version__
-from promptdiff.changes.sides import from_top, pick_sides, split_arguments
 from promptdiff.cli import terminal
 from promptdiff.cli.evaluator import Evaluator
 from promptdiff.cli.parsing import Parser, add_bounds
 from promptdiff.cli.report_flags import EXIT_CODES, Destination, add_report_flags
 from promptdiff.cli.run_flags import add_run_flags, read_run_options
-from promptdiff.git.objects import Objects
+from promptdiff.cli.side_flags import add_side_flags, sides_and_paths
 from promptdiff.git.repository import Repository
 from promptdiff.workflow.diff import compare_sides
 
@@ -17,9 +16,7 @@ from promptdiff.workflow.diff import compare_sides
 def add_arguments(parser: Parser) -> None:
     parser.usage = "%(prog)s [OPTIONS] [REV [REV]] [-- PATH...]\n       %(prog)s COMMAND ..."
     sides = "the sides, as in git diff: A, A B, A..B or A...B (default: HEAD and the worktree)"
-    parser.add_argument("revisions", nargs="*", metavar="REV", help=sides)
-    parser.set_defaults(paths=[])
-    parser.switch("--staged", "--cached", help="compare with the index, not the worktree")
+    add_side_flags(parser, revisions_help=sides)
     add_run_flags(parser, trust_help="run a suite from outside HEAD's history")
     parser.values(
         "--model", name="NAME", help="compare this model with the baseline, with no receipt"
@@ -34,9 +31,7 @@ def run(arguments: Namespace) -> int:
     evaluator.dry_run = arguments.dry_run
     repository = Repository()
     options = read_run_options(arguments, repository.identity)
-    revisions, paths = split_arguments(repository, arguments.revisions)
-    paths = [from_top(repository, path) for path in paths + arguments.paths]
-    sides = pick_sides(Objects(repository), revisions, staged=arguments.staged)
+    sides, paths = sides_and_paths(repository, arguments)
     if arguments.model:
         from promptdiff.report.candidates import render_candidates
         from promptdiff.workflow.candidates import compare_models

@@ -17,8 +17,9 @@ from promptdiff.runners.http.openai_billing import reported_cost
 from promptdiff.runners.http.probe import probe
 from promptdiff.runners.messages import Part, parse_arguments, parts_of, with_images
 from promptdiff.runners.protocol import Call, Runner, RunnerError
+from promptdiff.runners.registry import PROVIDERS
 
-DEFAULT_BASE_URL = "https://api.anthropic.com"
+DEFAULT_BASE_URL = PROVIDERS["anthropic"].url
 API_VERSION = "2023-06-01"
 DEFAULT_MAX_TOKENS = 4096  # the API has no default of its own
 DATA_URI = re.compile(r"data:([^;,]+);base64,(.*)", re.DOTALL)

@@ -8,8 +8,9 @@ from promptdiff.runners.http.connections import Connections
 from promptdiff.runners.http.exchange import post, url_under
 from promptdiff.runners.http.probe import probe
 from promptdiff.runners.protocol import Call, Runner
+from promptdiff.runners.registry import PROVIDERS
 
-DEFAULT_BASE_URL = "https://api.openai.com/v1"
+DEFAULT_BASE_URL = PROVIDERS["openai"].url
 _APIS = {"responses": responses, "embeddings": embeddings}
 
 
