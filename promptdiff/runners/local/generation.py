@@ -61,7 +61,7 @@ class LoadedModel:
         written = sum(len(row.ids) for row in rows)
         outcomes: list[Reply | RunnerError] = []
         for row in rows:
-            text, finished = self._text(row, sampling)
+            text, finished = _text(self._chat, row, sampling)
             if row.timed_out:
                 late = f"the local model did not finish within timeoutMs ({row.timeout_ms} ms)"
                 outcomes.append(RunnerError(late, "transient"))
@@ -82,15 +82,17 @@ class LoadedModel:
         self, prompt: list[str], sampling: Sampling, room: int, rows: Sequence[Row]
     ) -> tuple[float, float]:
         """Fills the rows. Returns the milliseconds until the first token, and those after it."""
-        started = time.perf_counter()
+        chat, started = self._chat, time.perf_counter()
         moments_ms: list[float] = []
 
+        # This must not hold `self`. The generator's thread may be the last to let go of it, and
+        # would abort the process by unloading the model and so joining itself.
         def should_stop(step: Any) -> bool:
             row = rows[step.batch_id]
             row.ids.append(step.token_id)
             moments_ms.append((time.perf_counter() - started) * 1000)
             row.timed_out = moments_ms[-1] > row.timeout_ms
-            stopped = bool(sampling.stops) and self._text(row, sampling)[1]
+            stopped = bool(sampling.stops) and _text(chat, row, sampling)[1]
             return stopped or row.timed_out or row.abandoned()
 
         ctranslate2.set_random_seed(UNSEEDED if sampling.seed is None else sampling.seed % UNSEEDED)
@@ -109,9 +111,10 @@ class LoadedModel:
         )
         return moments_ms[0], moments_ms[-1] - moments_ms[0]
 
-    def _text(self, row: Row, sampling: Sampling) -> tuple[str, bool]:
-        """The text before any stop string, and whether the reply came to its end."""
-        text = self._chat.text(row.ids)
-        if found := [text.index(stop) for stop in sampling.stops if stop in text]:
-            return text[: min(found)], True
-        return text, row.ids[-1] in self._chat.end_ids
+
+def _text(chat: Chat, row: Row, sampling: Sampling) -> tuple[str, bool]:
+    """The text before any stop string, and whether the reply came to its end."""
+    text = chat.text(row.ids)
+    if found := [text.index(stop) for stop in sampling.stops if stop in text]:
+        return text[: min(found)], True
+    return text, row.ids[-1] in chat.end_ids

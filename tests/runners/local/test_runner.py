@@ -1,6 +1,7 @@
 import asyncio
 import sys
 import threading
+import weakref
 from types import SimpleNamespace
 
 import ctranslate2
@@ -163,6 +164,20 @@ def test_the_loop_stays_free_and_cancelled_calls_are_dropped(model, batches):
 
     assert asyncio.run(cancel_two_of_three()).usage.output == 12
     assert batches.sizes == [1, 1]
+
+
+def test_the_models_own_thread_is_never_left_to_unload_it(model, monkeypatch):
+    # That thread lets go of the callback only after it has answered, and cannot join itself.
+    generate, callbacks, generators = ctranslate2.Generator.generate_batch, [], []
+
+    def slow_to_let_go(generator, rows, **options):
+        callbacks.append(options["callback"])
+        generators.append(weakref.ref(generator))
+        return generate(generator, rows, **options)
+
+    monkeypatch.setattr(ctranslate2.Generator, "generate_batch", slow_to_let_go)
+    ask("local", model=model, params=GREEDY | {"stop": "never"})
+    assert [generator() for generator in generators] == [None]
 
 
 @pytest.mark.parametrize(
