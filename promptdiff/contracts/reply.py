@@ -31,6 +31,9 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
     name: str
     arguments: Any = None  # parsed, or the raw text when that is not JSON
     id: str = ""
+    # Only for a tool of an MCP server, which the provider calls itself.
+    result: str | None = None
+    failed: bool = False
 
 
 class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -55,6 +58,11 @@ class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
     paused: bool = False  # the model has not finished, and goes on when `message` is sent back
     message: Message | None = None  # the turn to send back along with function results
     raw: Any = None
+
+    @property
+    def open_calls(self) -> list[ToolCall]:
+        """Those that the model awaits a result for."""
+        return [made for made in self.tool_calls if made.result is None]
 
     @property
     def hit_turn_cap(self) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from promptdiff.contracts.reply import Reply
+from promptdiff.contracts.reply import Reply, ToolCall
 from promptdiff.contracts.request import last_user_text
 from promptdiff.graders.protocol import GradingContext
 
@@ -17,5 +17,10 @@ def described(answer: str, reply: Reply, context: GradingContext) -> dict[str, A
         "input": last_user_text(tuple(context.messages)),
         "messages": list(context.messages),
         "vars": dict(context.variables),
-        "toolCalls": [{"name": c.name, "arguments": c.arguments} for c in reply.tool_calls],
+        "toolCalls": list(map(_call, reply.tool_calls)),
     }
+
+
+def _call(made: ToolCall) -> dict[str, Any]:
+    outcome = {} if made.result is None else {"result": made.result, "failed": made.failed}
+    return {"name": made.name, "arguments": made.arguments, **outcome}

@@ -194,7 +194,11 @@ def _for_storing(reply: Reply, secrets: Secrets) -> Reply:
         output=_masked_answer(reply.output, secrets),
         earlier=tuple(_masked_answer(text, secrets) for text in reply.earlier),
         tool_calls=tuple(
-            msgspec.structs.replace(made, arguments=_masked_answer(made.arguments, secrets))
+            msgspec.structs.replace(
+                made,
+                arguments=_masked_answer(made.arguments, secrets),
+                result=_masked_answer(made.result, secrets),
+            )
             for made in reply.tool_calls
         ),
         rejected=reply.rejected and masked(reply.rejected, secrets),

@@ -23,8 +23,8 @@ async def converse(send: Send, call: Call, results: Mapping[str, Any]) -> Reply:
     for text in call.follow_ups:
         if reply.rejected:
             break
-        if last.tool_calls or last.paused:
-            names = ", ".join(made.name for made in last.tool_calls if made.name not in results)
+        if last.open_calls or last.paused:
+            names = ", ".join(made.name for made in last.open_calls if made.name not in results)
             why = f"called {names}, which has no `toolResults`" if names else "reached maxTurns"
             failure = f"it {why}, so a follow-up could not be sent"
             return msgspec.structs.replace(reply, rejected=failure)
@@ -53,10 +53,10 @@ async def _answer(send: Send, call: Call, results: Mapping[str, Any]) -> tuple[R
 def _turns_to_add(last: Reply, results: Mapping[str, Any]) -> list[Message]:
     if last.rejected or not last.message:
         return []
-    if last.tool_calls and all(made.name in results for made in last.tool_calls):
+    if last.open_calls and all(made.name in results for made in last.open_calls):
         returned = [
             {"role": "tool", "tool_call_id": made.id, "content": as_text(results[made.name])}
-            for made in last.tool_calls
+            for made in last.open_calls
         ]
         return [last.message, *returned]
     return [last.message] if last.paused else []

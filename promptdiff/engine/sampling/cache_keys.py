@@ -63,7 +63,17 @@ def sample_key(scenario: Scenario, request: Request, route: Route) -> bytes:
         mounts=request.mounts if route.kind.sandbox_tools else (),
     )
     urls = [each.endpoint.url for each in route.upstreams.values()]
-    return key_of("sample", seen, commands if leaves_files(request, route) else urls)
+    # Replies that were stored under "sample" lack their calls to MCP servers.
+    kind = "mcp sample" if _names_mcp_server(request) else "sample"
+    return key_of(kind, seen, commands if leaves_files(request, route) else urls)
+
+
+def _names_mcp_server(request: Request) -> bool:
+    tools = request.params.get("tools")
+    return "mcp_servers" in request.params or (
+        isinstance(tools, list)
+        and any(isinstance(t, dict) and t.get("type") == "mcp" for t in tools)
+    )
 
 
 def calls_key(request: Request) -> bytes:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from promptdiff.contracts.reply import Reply, ToolCall
-from promptdiff.contracts.request import ITEMS, Function, Message
+from promptdiff.contracts.request import ITEMS, Function, Message, as_text
 from promptdiff.runners.http.endings import ended
 from promptdiff.runners.http.exchange import Exchange
 from promptdiff.runners.http.openai_billing import Counts, reported_cost, usage_of
@@ -32,6 +32,8 @@ class _Item(Struct):
     arguments: Any = None
     action: Any = None
     phase: str | None = None
+    output: Any = None
+    error: Any = None
 
 
 class _Incomplete(Struct):
@@ -133,11 +135,7 @@ def reply_of(exchange: Exchange) -> Reply:
     reply = Reply(
         output="".join(text for item in answers for text in _texts(item)),
         latency_ms=exchange.latency_ms,
-        tool_calls=tuple(
-            ToolCall(item.name or "", parse_arguments(item.arguments), item.call_id or "")
-            for item in items
-            if item.type == "function_call"
-        ),
+        tool_calls=tuple(filter(None, map(_call_in, items))),
         usage=usage_of(
             response.usage,
             response.service_tier,
@@ -157,6 +155,14 @@ def reply_of(exchange: Exchange) -> Reply:
     if reason == "completed" and reply.usage and reply.usage.output == cap:
         reason = "max_output_tokens"
     return ended(reply, reason, exchange)
+
+
+def _call_in(item: _Item) -> ToolCall | None:
+    name, arguments = item.name or "", parse_arguments(item.arguments)
+    if item.type == "mcp_call":
+        result = as_text(item.error or item.output or "")
+        return ToolCall(name, arguments, result=result, failed=bool(item.error))
+    return ToolCall(name, arguments, item.call_id or "") if item.type == "function_call" else None
 
 
 def _texts(message: _Item) -> Iterator[str]:
