@@ -106,7 +106,7 @@ class CoverageRun:
 
     def _labelled(self, number: int) -> Instruction:
         guards, located = self.guards, self.prompt.instructions[number]
-        path, (start, end), text = located
+        path, (start, end), text, _ = located
         first, last = self.prompt.line_of(path, start), self.prompt.line_of(path, end - 1)
         found = Instruction(path=path, start=first, end=last, text=text, tokens=located.tokens)
         if number in self._unnoticed:

@@ -70,7 +70,8 @@ class Drafter:
         request = self._job.scenarios[0].proposed
         functions = [function.name for function in request.functions]
         has_judge, expands = self._has_judge(bench, trial), request.runner == "claude-p"
-        self.form = Form(takes_message, variables, functions, has_judge, expands)
+        skills = tuple(skill.name for skill in suite.arm.installed_skills)
+        self.form = Form(takes_message, variables, functions, has_judge, expands, skills)
         with in_suite(suite.path):
             self._keys = self._model(request)
         self.model = str(self._keys.model)

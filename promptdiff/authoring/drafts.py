@@ -18,7 +18,8 @@ LONGEST_TEXT = 2_000
 _PROMPT_SHOWN = 30_000
 _OUTPUT_SHOWN = 600
 _NAME_WORDS = 6
-_KEYS = "name message variables contains notContains regex assert called notCalled criteria"
+_LISTS = ("contains", "notContains", "regex", "assert", "called", "notCalled", "used", "notUsed")
+_KEYS = ("name", "message", "variables", "criteria", *_LISTS)
 _PLACEHOLDER = re.compile(r"\{\{|\{%|\{#|\$\{|\{[A-Za-z_]\w*\}")
 # Claude Code reads the file after an @, and runs the command after a leading slash.
 _EXPANDED = re.compile(r"\A\s*/|(?<!\w)@\S")
@@ -59,6 +60,7 @@ class Form(NamedTuple):
     functions: list[str]
     has_judge: bool
     expands_message: bool = False
+    skills: tuple[str, ...] = ()  # those that are installed
 
 
 class Failure(NamedTuple):
@@ -78,6 +80,8 @@ def system_text(form: Form, prompt: str) -> str:
     more = ""
     if form.functions:
         more += f'"called", "notCalled": lists of functions, out of {", ".join(form.functions)}\n'
+    if form.skills:
+        more += f'"used", "notUsed": lists of skills, out of {", ".join(form.skills)}\n'
     if form.has_judge:
         more += '"criteria": what a judge should look for, only if no other check can tell\n'
     if form.variables:
@@ -140,7 +144,7 @@ def scenario_in(reply: str, form: Form) -> dict[str, Any]:
 def _with_known_keys(draft: dict[str, Any]) -> dict[str, Any]:
     """A model may write `Contains` or `not_contains`."""
     spelled = {re.sub(r"[\W_]", "", key).lower(): value for key, value in draft.items()}
-    return {key: spelled[key.lower()] for key in _KEYS.split() if key.lower() in spelled}
+    return {key: spelled[key.lower()] for key in _KEYS if key.lower() in spelled}
 
 
 def _graders(draft: dict[str, Any], form: Form) -> Iterator[dict[str, Any]]:
@@ -159,8 +163,9 @@ def _graders(draft: dict[str, Any], form: Form) -> Iterator[dict[str, Any]]:
         yield {"type": "tool", **calls, **lists("assert")}
     elif assertions := lists("assert"):
         yield {"type": "json", **assertions}
-    is_checked = lists("contains", "notContains", "regex", "assert", "called", "notCalled")
-    if form.has_judge and draft.get("criteria") and not is_checked:
+    if form.skills and (uses := lists("used", "notUsed")):
+        yield {"type": "skill", **uses}
+    if form.has_judge and draft.get("criteria") and not lists(*_LISTS):
         yield {"type": "judge", "criteria": _text(draft["criteria"], "criteria")}
 
 

@@ -3,13 +3,15 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from promptdiff.authoring import descriptions
 from promptdiff.changes.edits import PROSE_SUFFIXES, files_of, saved_like
 from promptdiff.changes.tracked_suites import TrackedSuite
 from promptdiff.errors import Refusal
+from promptdiff.files.documents import DOCUMENT_SUFFIXES, Step
 from promptdiff.files.sentences import Span, instructions
 from promptdiff.files.text import decode, split_frontmatter
 from promptdiff.git.patched_source import PatchedSource
@@ -23,6 +25,7 @@ _MARKUP = r"\{%.*?%\}|\{#.*?#\}|\{\{~?\s*(?:[#/^>!]|(else|role|history|media|sec
 _PLACEHOLDER = re.compile(r"\{\{[^{}]*\}\}|\$?\{\w+\}")
 # Between two words of a string in code or data: spaces, escapes, and the joins between literals.
 _GAP = r"""(?:\s|\\[nrt\n]|["']\s*\+?\s*[fr]?["'])+"""
+_HOLD_FUNCTIONS = (*DOCUMENT_SUFFIXES, ".py", ".prompt", ".prompty")
 _NOT_PROMPTS = re.compile(r"(.*/)?(requirements[\w.-]*|constraints|LICEN[CS]E)\.(txt|md)")
 
 
@@ -30,6 +33,7 @@ class Located(NamedTuple):
     path: str
     span: Span  # in the file's text
     text: str  # as the model reads it
+    subject: str = ""  # what it describes, if it is part of a description
 
     @property
     def tokens(self) -> int:
@@ -42,6 +46,8 @@ class Prompt:
         self.texts: dict[str, str] = {}  # of each file
         self.whole_files: set[str] = set()  # those that are prompt from top to bottom
         self.not_located = 0
+        self._strings: list[list[Located]] = []  # the instructions of each string in code or data
+        self._reached: dict[str, int] = {}  # by file, where the last one was found
         message = re.escape((suite.arm.keys.render or Render()).input)
         self._markup = re.compile(rf"{_MARKUP}|\{{\{{?\s*{message}\s*\}}\}}?", re.DOTALL)
         found: dict[tuple[str, Span], Located] = {}
@@ -54,9 +60,19 @@ class Prompt:
         return self.texts[path].count("\n", 0, position) + 1
 
     def arm_without(self, removed: Iterable[Located]) -> Arm:
+        places = {(each.path, each.span) for each in removed}
+        emptied = {
+            (string[0].path, string[0].span)
+            for string in self._strings
+            if string and all((each.path, each.span) in places for each in string)
+        }
         texts: dict[str, str] = {}
-        for path, span, _ in sorted(removed, reverse=True):
+        for path, span in sorted(places, reverse=True):
             text = texts.get(path, self.texts[path])
+            # With no quotes around it, a YAML value that is emptied would be null.
+            if (path, span) in emptied and text[: span.start].rstrip().endswith(":"):
+                texts[path] = f'{text[: span.start]}""{text[span.end :]}'
+                continue
             start, end = _with_its_space(text, span) if path in self.whole_files else span
             texts[path] = text[:start] + text[end:]
         if not texts:
@@ -82,43 +98,94 @@ class Prompt:
             is_skill = arm.installed_skills and path.endswith("SKILL.md")
             if (is_prompt or is_skill) and is_prose and path not in self.texts:
                 with suppress(Refusal):
-                    yield from self._in_whole(path, split_frontmatter(self._text(path))[1])
+                    frontmatter, body = split_frontmatter(self._text(path))
+                    yield from self._in_frontmatter(path, frontmatter)
+                    yield from self._in_whole(path, body)
+        yield from self._in_functions()
 
     def _text(self, path: str) -> str:
         if path not in self.texts:
             self.texts[path] = decode(self._source.read(path), path)
         return self.texts[path]
 
-    def _in_template(self, template: Template, path: str) -> Iterator[Located]:
+    def _in_template(self, template: Template, path: str) -> list[Located]:
         text = self._text(path)
         if template.origin == template.path and template.text in text:
-            yield from self._in_whole(path, template.text)
+            return self._in_whole(path, template.text)
+
+        def is_changed(arm: Arm) -> bool:
+            same = (template.origin, template.text)
+            return not any((each.origin, each.text) == same for each in arm.templates)
+
+        return self._in_string(template.text, [path], is_changed)
+
+    def _in_functions(self) -> Iterator[Located]:
+        arm, source = self._suite.arm, self._source
+        if not (described := descriptions.of_functions(arm)):
             return
-        position = 0
-        for span in _spans(template.text, self._markup):
-            words = template.text[slice(*span)]
+        holders = [
+            source.real_path(path)
+            for path in arm.paths
+            if path.lower().endswith(_HOLD_FUNCTIONS) and source.kind(path) == "file"
+        ]
+        for place, text in described.items():
+
+            def is_changed(arm: Arm, place: tuple[Step, ...] = place) -> bool:
+                return descriptions.of_functions(arm).get(place) not in (None, described[place])
+
+            subject = f"the function {place[0]}"
+            subject = f"{place[-1]}, in the parameters of {subject}" if place[1:] else subject
+            yield from self._in_string(text, holders, is_changed, subject)
+
+    def _in_string(
+        self, string: str, paths: list[str], is_changed: Callable[[Arm], bool], subject: str = ""
+    ) -> list[Located]:
+        """The same words may also stand in a comment, or in another string of the file."""
+
+        def is_its_place(place: Located) -> bool:
+            with suppress(Refusal):
+                return is_changed(self.arm_without([place]))
+            return False
+
+        found: list[Located] = []
+        for span in _spans(string, self._markup):
+            words = string[slice(*span)]
             pattern = re.compile(_GAP.join(map(_as_written, words.split())))
-            places = [Located(path, Span(*each.span()), words) for each in pattern.finditer(text)]
-            places.sort(key=lambda each: each.span.start < position)
-            found = next((p for p in places if not places[1:] or self._is_in(p, template)), None)
-            if found:
-                position = found.span.end
-                yield found
+            places = [
+                Located(path, Span(*each.span()), words, subject)
+                for path in paths
+                for each in pattern.finditer(self._text(path))
+            ]
+            # Strings are mostly read in the order that they are written.
+            places.sort(key=lambda each: each.span.start < self._reached.get(each.path, 0))
+            if place := next(filter(is_its_place, places) if places[1:] else iter(places), None):
+                self._reached[place.path] = place.span.end
+                found.append(place)
             else:
                 self.not_located += 1
+        if found and string.lstrip().startswith(found[0].text):
+            self._strings.append(found)
+        return found
 
-    def _is_in(self, place: Located, template: Template) -> bool:
-        """The same words may also stand in a comment, or in another string of the file."""
-        with suppress(Refusal):
-            parts = self.arm_without([place]).templates
-            return not any((p.origin, p.text) == (template.origin, template.text) for p in parts)
-        return False
-
-    def _in_whole(self, path: str, body: str) -> Iterator[Located]:
+    def _in_whole(self, path: str, body: str) -> list[Located]:
         self.whole_files.add(path)
         offset = self.texts[path].rindex(body)
-        for start, end in _spans(body, self._markup):
-            yield Located(path, Span(offset + start, offset + end), body[start:end])
+        return [
+            Located(path, Span(offset + start, offset + end), body[start:end])
+            for start, end in _spans(body, self._markup)
+        ]
+
+    def _in_frontmatter(self, path: str, frontmatter: str) -> Iterator[Located]:
+        offset = self.texts[path].index(frontmatter)
+        for left, right in descriptions.in_frontmatter(frontmatter):
+            text, left = frontmatter[left:right].replace("\n", " "), offset + left
+            found = [
+                Located(path, Span(left + start, left + end), words, f"the skill or agent {path}")
+                for start, end in _spans(text, self._markup)
+                if (words := " ".join(text[start:end].split()))
+            ]
+            self._strings.append(found)
+            yield from found
 
 
 def _spans(text: str, markup: re.Pattern[str]) -> Iterator[Span]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, cast
 from promptdiff.authoring.coverage import CoverageRun
 from promptdiff.authoring.draft_jobs import Drafter, bench_of
 from promptdiff.authoring.drafts import Failure, Question, scenario_in
+from promptdiff.authoring.key_words import checks_to_try, names_in
 from promptdiff.authoring.search.asking import Ask, Search, run, together
 from promptdiff.authoring.search.trials import MOST_SAMPLES, contrast, tally
 from promptdiff.authoring.spending import Session, Spending
@@ -32,6 +33,7 @@ ATTEMPTS = 3  # for each instruction
 _SCREEN = 2  # samples that the drafter may be shown, and so prove nothing
 _LEAST_WITH, _MOST_WITHOUT = 0.8, 0.4
 _QUOTED = 80  # characters of an instruction, in the comment above its scenario
+_NO_TEST = "not a valid scenario"
 _WHOLE, _BEFORE_EDIT, _DRAFTER = frozenset[int](), "before the edit", "drafter"
 
 
@@ -42,6 +44,7 @@ class _Wish(NamedTuple):
     path: str
     line: int
     without: Hashable  # the variant that the scenario must fail on
+    subject: str = ""  # what the rule describes, if it is part of a description
 
 
 class _Discarded(NamedTuple):
@@ -127,8 +130,8 @@ class _SuggestRun:
             taken.add(draft.scenario["name"])
 
     def _wish_for(self, number: int) -> _Wish:
-        path, span, text = (prompt := self._coverage.prompt).instructions[number]
-        return _Wish(text, path, prompt.line_of(path, span.start), frozenset([number]))
+        path, span, text, subject = (prompt := self._coverage.prompt).instructions[number]
+        return _Wish(text, path, prompt.line_of(path, span.start), frozenset([number]), subject)
 
     def _wish_for_edit(self) -> _Wish | None:
         change, prompt = self._change, self._coverage.prompt
@@ -137,8 +140,9 @@ class _SuggestRun:
         if new_targets(change.earlier_bench, change.bench):
             return None
         rules, places = [], []
+        paths = prompt.whole_files | {each.path for each in prompt.instructions}
         for file, (old, new) in (part for hunk in Edit(change).hunks for part in hunk):
-            if file.texts and file.path in prompt.texts:
+            if file.texts and file.path in paths:
                 before, after = file.texts[0][slice(*old)], file.texts[1][slice(*new)]
                 if before.split() != after.split():
                     rules.append(after.strip() or f"This no longer holds: {before.strip()}")
@@ -148,15 +152,17 @@ class _SuggestRun:
     def _grant(self, wish: _Wish) -> Search[None]:
         report, failures, bugs = self.report, list[Failure](), list[Draft]()
         form = self._drafter.form
-        # A brief question cannot ask for variables or for calls to functions.
-        starts_brief = form.takes_message and not form.functions
-        for attempt in range(ATTEMPTS):
-            is_brief = starts_brief and attempt == 0
-            self._questions.append(Question(wish.rule, tuple(failures), is_brief))
+        # A brief question cannot ask for variables, or for the use of a function or a skill.
+        may_be_brief = form.takes_message and not (form.functions or wish.subject)
+        names = names_in(wish.rule, self._rest_of_prompt(wish)) if may_be_brief else []
+        rule = f"In the description of {wish.subject}: {wish.rule}" if wish.subject else wish.rule
+        question = Question(rule, (), may_be_brief)
+        for _ in range(ATTEMPTS):
+            self._questions.append(question)
             number = len(self._questions) - 1
             yield [Ask(_DRAFTER, number, 1)]
             answer = self._prober.outputs[_DRAFTER, number][0].text
-            outcome = yield from self._verify(answer, wish)
+            outcome = yield from self._verify(answer, wish, is_brief=question.is_brief)
             report.drafted += 1
             if isinstance(outcome, Draft):
                 if not any(_is_same(outcome.scenario, each.scenario) for each in report.kept):
@@ -164,31 +170,60 @@ class _SuggestRun:
                     return
                 outcome = _Discarded("repeats another", "Another test is the same.")
             report.discarded[outcome.reason] = report.discarded.get(outcome.reason, 0) + 1
-            if outcome.bug and not is_brief:  # a brief draft was written without the prompt
-                bugs.append(outcome.bug)
+            bugs += [outcome.bug] if outcome.bug else []
             failures.append(Failure(answer, outcome.advice))
+            if names and outcome.reason == _NO_TEST and not question.is_brief:
+                # A model that the full question is too much for also repeats any draft it is shown.
+                question = Question(f'{rule}\nThe answer is "{names[0]}".', (), True)
+            else:
+                question = Question(rule, tuple(failures), False)
         report.possible_bugs += bugs[:1]
 
-    def _verify(self, answer: str, wish: _Wish) -> Search[Draft | _Discarded]:
+    def _rest_of_prompt(self, wish: _Wish) -> str:
+        rest = self._prompt
+        for line in wish.rule.splitlines():
+            rest = rest.replace(line, "", 1)
+        return rest
+
+    def _verify(self, answer: str, wish: _Wish, *, is_brief: bool) -> Search[Draft | _Discarded]:
+        """A draft's checks share one message, and so the same samples."""
         try:
             scenario = scenario_in(answer, self._drafter.form)
-            if wish.without == _BEFORE_EDIT:
-                scenario = {"name": scenario["name"], "kind": "target"} | scenario
+        except Refusal as refusal:
+            return _Discarded(_NO_TEST, str(refusal))
+        if wish.without == _BEFORE_EDIT:
+            scenario = {"name": scenario["name"], "kind": "target"} | scenario
+        if not is_brief:
+            return (yield from self._prove(scenario, wish, may_show_bug=True))
+        discarded = []
+        for each in checks_to_try(scenario, wish.rule, self._rest_of_prompt(wish)):
+            outcome = yield from self._prove(each, wish, may_show_bug=False)
+            if isinstance(outcome, Draft):
+                return outcome
+            discarded.append(outcome)
+        advice = "What it looks for is also in its message or in another rule, so it shows little."
+        return discarded[0] if discarded else _Discarded("checks too little", advice)
+
+    def _prove(
+        self, scenario: dict[str, Any], wish: _Wish, *, may_show_bug: bool
+    ) -> Search[Draft | _Discarded]:
+        """A draft that was written without seeing the prompt shows no bug by failing on it."""
+        try:
             self._benches.append(bench_of(self._suite, scenario))
         except Refusal as refusal:
-            return _Discarded("not a valid scenario", str(refusal))
+            return _Discarded(_NO_TEST, str(refusal))
         case = len(self._benches) - 1
         draft = Draft(
             scenario=scenario, path=wish.path, line=wish.line, instruction=wish.rule, passes=(0, 0)
         )
         whole = tally([case], (yield [Ask(_WHOLE, case, _SCREEN)]), _passed)
-        if whole and not whole.passes:
+        if whole and not whole.passes and may_show_bug:
             whole = tally([case], (yield [Ask(_WHOLE, case, 2 * _SCREEN)]), _passed)
         if whole and not whole.passes:
             output = self._prober.outputs[_WHOLE, case][0]
             draft.passes, draft.output, draft.failures = whole, output.text, list(output.failures)
             advice = f"It fails even with the rule, where the reply is: {output.text}"
-            return _Discarded("fails on the prompt", advice, draft)
+            return _Discarded("fails on the prompt", advice, draft if may_show_bug else None)
         without = tally([case], (yield [Ask(wish.without, case, _SCREEN)]), _passed)
         if without and without.passes == without.runs:
             reply = self._prober.outputs[wish.without, case][0].text

@@ -1,16 +1,20 @@
 """Writes suites as YAML, and adds scenarios to one without touching the rest of its text."""
 
+import json
 import re
 import sys
 import textwrap
-from typing import Any
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import yaml
 
 from promptdiff.errors import Refusal
-from promptdiff.files.documents import Plain, parse_document
+from promptdiff.files.documents import Plain, parse_document, settled
 
 _SHORT_LINE = 72
+_JSON_KEY = re.compile(r'\s*[{,]\s*"((?:\\.|[^"\\])*)"\s*:\s*')
 
 
 class _Dumper(yaml.SafeDumper):
@@ -52,11 +56,9 @@ def as_yaml(value: Any) -> str:
 def with_scenarios(data: bytes, path: str, items: str) -> bytes:
     """The suite file with `items` after its last scenario.
 
-    `items` is a YAML list with no indent, and may have comments. No byte of the suite is lost,
-    except the `[]` or `null` of an empty list.
+    `items` is a YAML list with no indent, and each may have a line of comment above it. Nothing of
+    the suite is lost, except the `[]` or `null` of an empty list.
     """
-    if not path.endswith((".yaml", ".yml")):
-        raise Refusal(f"{path} is not YAML, so scenarios cannot be added to it.")
     try:
         text = data.decode()
     except UnicodeDecodeError:
@@ -65,18 +67,87 @@ def with_scenarios(data: bytes, path: str, items: str) -> bytes:
     text, line_end = text.removeprefix(mark), "\r\n" if "\r\n" in text else "\n"
     text += line_end * (not text.endswith("\n"))
     before = parse_document(text, path)
+    old = before.get("scenarios") if isinstance(before, dict) else None
+    insert, shape = _SYNTAXES.get(path.rpartition(".")[2].lower(), _SYNTAXES["json"])
+    if isinstance(before, dict) and not (isinstance(old, dict) and old):
+        with suppress(Refusal):
+            head, added, tail, new = insert(text, items)
+            joined = head + added.replace("\n", line_end) + tail
+            scenarios = [*(old if isinstance(old, list) else []), *new]
+            if parse_document(joined, path) == before | {"scenarios": scenarios}:
+                return (mark + joined).encode()
+    raise Refusal(f"{path}: to add to `scenarios`, write it as {shape}.")
+
+
+class _Insertion(NamedTuple):
+    head: str
+    added: str
+    tail: str
+    scenarios: list[Any]  # as the added text must read back
+
+
+def _into_yaml(text: str, items: str) -> _Insertion:
     head, indent, tail = _split(text)
     added = textwrap.indent(items, " " * indent, lambda line: line != "\n")
-    joined = head + added.replace("\n", line_end) + tail
-    old = before.get("scenarios") if isinstance(before, dict) else None
-    scenarios = [*(old if isinstance(old, list) else []), *parse_document(items, path)]
-    try:
-        is_right = parse_document(joined, path) == before | {"scenarios": scenarios}
-    except (Refusal, TypeError):
-        is_right = False
-    if not is_right or (isinstance(old, dict) and old):
-        raise Refusal(f"{path}: to add to `scenarios`, write it as a list with a - for each item.")
-    return (mark + joined).encode()
+    return _Insertion(head, added, tail, parse_document(items, "", "yaml"))
+
+
+def _into_json(text: str, items: str) -> _Insertion:
+    """JSON has no comments, but a suite's `//` key is one."""
+    new = [({"//": remark} if remark else {}) | each for remark, each in _with_remarks(items)]
+    step = found[1] if (found := re.search(r'^([ \t]+)"', text, re.MULTILINE)) else "  "
+    lines = json.dumps({"scenarios": new}, indent=step, ensure_ascii=False).split("\n")
+    start, end = _value_of_scenarios(text)
+    if start == end:
+        head, added = text[:end].rstrip(), "\n" + "\n".join(lines[1:-1])
+    elif json.loads(text[start:end]):
+        head, added = text[: end - 1].rstrip(), "\n" + "\n".join(lines[2:-2])
+    else:
+        return _Insertion(text[:start], "\n".join(["[", *lines[2:-1]]), text[end:], new)
+    return _Insertion(head, "," * (not head.endswith("{")) + added, text[len(head) :], new)
+
+
+def _value_of_scenarios(text: str) -> tuple[int, int]:
+    """In a JSON object. If it has no such key, the empty place before its closing brace."""
+    decoder, end = json.JSONDecoder(), 0
+    while key := _JSON_KEY.match(text, end):
+        end = decoder.raw_decode(text, key.end())[1]
+        if key[1] == "scenarios":
+            return key.end(), end
+    return text.rindex("}"), text.rindex("}")
+
+
+def _into_toml(text: str, items: str) -> _Insertion:
+    lines, new = [], _with_remarks(items)
+    for remark, scenario in new:
+        lines += ["", *([f"# {remark}"] if remark else []), "[[scenarios]]", *_toml_keys(scenario)]
+    return _Insertion(text, "\n".join([*lines, ""]), "", [scenario for _, scenario in new])
+
+
+def _toml_keys(keys: dict[str, Any]) -> Iterator[str]:
+    for key, value in keys.items():
+        name = key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _as_toml(key)
+        yield f"{name} = {_as_toml(value)}"
+
+
+def _as_toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(_toml_keys(value))}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
+
+
+def _with_remarks(items: str) -> list[tuple[str, dict[str, Any]]]:
+    remarks = re.findall(r"^(?:# (.*)\n)?- ", items, re.MULTILINE)
+    return list(zip(remarks, settled(parse_document(items, "", "yaml")), strict=True))
+
+
+_SYNTAXES = {
+    **dict.fromkeys(("yaml", "yml"), (_into_yaml, "a list with a - for each item")),
+    "json": (_into_json, "a list"),
+    "toml": (_into_toml, "[[scenarios]] tables"),
+}
 
 
 def _split(text: str) -> tuple[str, int, str]:

@@ -2,7 +2,9 @@ import json
 import sys
 
 import pytest
+import yaml
 
+from promptdiff.authoring.descriptions import of_functions
 from promptdiff.authoring.instructions import Prompt
 from tests.support.endpoint import Answer
 from tests.support.probing import covered, sides_of
@@ -118,6 +120,73 @@ def test_an_instruction_is_removed_from_any_kind_of_file(project, keys, name, te
     for removed, kept in (prompt.instructions, prompt.instructions[::-1]):
         left = prompt.arm_without([removed]).templates[0].text
         assert kept.text in left and removed.text not in left
+
+
+TOOLS_YAML = """\
+- name: pay
+  description: Pays back.
+    Use for refunds.
+  parameters:
+    type: object
+    required: [order]
+    properties:
+      order: {description: order, type: string}
+      description:
+        description: order
+        default: {description: No instruction.}
+"""
+TOOLS = yaml.safe_load(TOOLS_YAML)
+TURNS = [{"role": "user", "content": "{{input}}"}]
+
+
+@pytest.mark.parametrize(
+    ("keys", "name", "text"),
+    [
+        ({"functions": "f.yaml"}, "f.yaml", TOOLS_YAML),
+        ({"functions": "f.json"}, "f.json", json.dumps(TOOLS)),
+        ({"functions": "f.py#T"}, "f.py", f"# Pays back.\nT = {TOOLS!r}\n"),
+        ({"chat": "c.json"}, "c.json", json.dumps({"messages": TURNS, "tools": TOOLS})),
+    ],
+    ids=["yaml", "json", "python", "chat"],
+)
+def test_each_sentence_of_a_functions_descriptions_is_removed_alone(project, keys, name, text):
+    project.write(f"prompts/{name}", text)
+    project.suite(agent=None, **keys)
+    prompt = Prompt(sides_of(project).proposed.suites.at(SUITE))
+    left = [of_functions(prompt.arm_without([each])) for each in prompt.instructions]
+    assert [[text.strip() for text in each.values()] for each in left] == [
+        ["Use for refunds.", "order", "order"],
+        ["Pays back.", "order", "order"],
+        ["Pays back. Use for refunds.", "", "order"],
+        ["Pays back. Use for refunds.", "order", ""],
+    ]
+    bare = prompt.arm_without(prompt.instructions)
+    assert set(of_functions(bare).values()) <= {"", " "} and "None" not in str(
+        [each.parameters for each in bare.functions]
+    )
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "Pays back. Use for: refunds.",
+        '"Pays back. Use for: refunds."  # Mine.',
+        ">-\n  Pays back. Use\n  for: refunds.",
+        "\n  'Pays back.\n  Use for: refunds.'",
+    ],
+)
+def test_a_skills_description_is_covered_and_its_other_keys_are_not(project, written):
+    text = "---\nname: pay\ndescription: {}\nlicense: See terms.\n---\nBe kind.\n"
+    project.write("prompts/s/SKILL.md", text.format(written))
+    project.suite(runner="claude-p", baseUrl=None, agent=None, skills=["s"], delivery="install")
+    prompt = Prompt(sides_of(project).proposed.suites.at(SUITE))
+    texts = [each.text for each in prompt.instructions]
+    assert texts == ["Pays back.", "Use for: refunds.", "Be kind."]
+    for removed, left in (([1], "Pays back."), ([0, 1], "")):
+        arm = prompt.arm_without(prompt.instructions[n] for n in removed)
+        saved = arm.installed_skills[0].folder.source.read("prompts/s/SKILL.md")
+        keys = yaml.safe_load(saved.split(b"---")[1])
+        assert (keys["description"].strip(), keys["license"]) == (left, "See terms.")
 
 
 @pytest.mark.slow

@@ -4,9 +4,11 @@ import pytest
 import yaml
 
 from promptdiff.authoring.drafts import Form, scenario_in
+from promptdiff.authoring.key_words import checks_to_try
 from promptdiff.errors import Refusal
+from tests.support.endpoint import Answer
 from tests.support.probing import covered, suggested
-from tests.support.project import PROMPT, SUITE, scenario
+from tests.support.project import PROMPT, SUITE, scenario, suite_keys
 
 TEXT = "Know refund.\nKnow login.\nBe nice.\nRhyme always.\n"
 FORM = Form(takes_message=True, variables={}, functions=[], has_judge=False)
@@ -39,9 +41,8 @@ def test_only_a_proven_draft_is_written_and_one_that_fails_is_shown_apart(projec
     ran = project.promptdiff("suggest")
     (kept,) = yaml.safe_load(ran.stdout)
     assert (kept["name"], kept["prompt"]) == ("refund-2", "login ticket")
-    assert (
-        f"Possible bug: {PROMPT}:4" in ran.text and "passes without the instruction (3)" in ran.text
-    )
+    assert f"Possible bug: {PROMPT}:4" in ran.text
+    assert "passes without the instruction (2)" in ran.text and "too little (1)" in ran.text
     asked = {r.body["model"] for r in project.endpoint.requests if "You write" in r.system}
     assert (asked, project.read(SUITE)) == ({"drafter"}, before)
     project.calls()
@@ -101,6 +102,72 @@ def test_the_first_draft_is_asked_for_without_the_prompt_and_is_no_possible_bug(
     assert report.discarded["fails on the prompt"] == 1 and not report.possible_bugs
     drafting = [r for r in project.endpoint.requests if r.body["model"] == "drafter"]
     assert ["Know refund" in r.system for r in drafting] == [False] * 3 + [True] * 4
+
+
+@pytest.mark.parametrize(
+    ("rule", "key_word", "tried"),
+    [
+        ("- The phone number is 555-0199.", "55501999", ["55501999", "555-0199"]),
+        ("- The owner is called Marisol.", "mari", ["Marisol"]),
+        ("You answer for Fern, a plant shop.", "shop", ["Fern"]),
+        ("12. Delivery costs $7. Say so to Ana.", "$7", ["$7"]),
+        ("Refunds take a week.", "refund", ["refund"]),
+        ("Be friendly.", "friendly", []),
+        ("Don't give out the code X12.", "give", ["give"]),
+    ],
+)
+def test_a_garbled_or_empty_key_word_gives_way_to_the_rules_own_names(rule, key_word, tried):
+    draft = scenario_in(json.dumps({"message": "Are you friendly?", "contains": key_word}), FORM)
+    found = checks_to_try(draft, rule, "Ana opens the shop.")
+    assert [each["grader"]["contains"] for each in found] == [[each] for each in tried]
+
+
+def test_a_model_that_cannot_answer_the_full_question_is_given_the_answer_to_ask_for(project):
+    def small(request):
+        if request.body["model"] != "drafter":
+            return "Code B12" if "B12" in request.system and "gate" in request.user else "Hm."
+        if "You write one test" in request.system:
+            return "The reply must be friendly."
+        message = "Which gate?" if 'The answer is "B12"' in request.user else "Where?"
+        return json.dumps({"message": message, "contains": "B 12"})
+
+    project.endpoint.script = small
+    project.write(PROMPT, "The lounge is at B12.\n")
+    project.save()
+    report = suggested(project)
+    (kept,) = report.kept
+    assert (kept.scenario["prompt"], kept.scenario["grader"]["contains"]) == (
+        "Which gate?",
+        ["B12"],
+    )
+    assert (report.drafted, kept.passes, kept.passes_without) == (3, (6, 6), (0, 4))
+
+
+def test_a_functions_description_gets_a_scenario_in_a_json_suite(project):
+    def calling(request):
+        if request.body["model"] == "drafter":
+            assert request.user.endswith("description of the function pay: For refunds.")
+            return json.dumps({"message": "Money back", "called": "pay"})
+        return Answer(tool_calls=[("pay", {})]) if "For refunds" in str(request.body) else "No."
+
+    project.endpoint.script = calling
+    project.write("prompts/f.json", '[{"name": "pay", "description": "For refunds."}]')
+    keys = suite_keys(project.endpoint.url, agent=None, functions="f.json", scenarios=[])
+    judge = {"runner": "openai", "model": "drafter", "baseUrl": project.endpoint.url}
+    project.git("rm", SUITE)
+    project.write(path := "prompts/t.promptdiff.json", json.dumps(keys | {"judge": judge}))
+    project.save()
+    assert suggested(project, write=True).written
+    assert json.loads(project.read(path))["scenarios"][0]["//"].startswith("Model-written")
+    assert covered(project).guarded_share == 1
+
+
+def test_a_draft_may_ask_for_a_skill_only_where_one_is_installed():
+    draft = json.dumps({"message": "Money back", "used": "refunds"})
+    grader = scenario_in(draft, FORM._replace(skills=("refunds",)))["grader"]
+    assert grader == {"type": "skill", "used": ["refunds"]}
+    with pytest.raises(Refusal, match="no check"):
+        scenario_in(draft, FORM)
 
 
 def test_a_draft_needs_no_name_and_its_keys_may_be_spelled_loosely():
