@@ -12,7 +12,10 @@ from tests.support.project import ORIGINAL, PROMPT, Folder, Project, obedient
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")
 
-FOREIGN_PREFIXES = ("ANTHROPIC_", "CLAUDE", "OPENAI_", "GIT_", "XDG_", "PROMPTDIFF_", "PRE_COMMIT")
+FOREIGN_PREFIXES = (
+    *("ANTHROPIC_", "CLAUDE", "OPENAI_", "AWS_", "BOTO_"),
+    *("GIT_", "XDG_", "PROMPTDIFF_", "PRE_COMMIT"),
+)
 GIT_CONFIG = """\
 [user]
 name = Test User
@@ -51,6 +54,7 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("PROMPTDIFF_HOME", str(folder / "promptdiff"))
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("GIT_EDITOR", "true")
     yield folder
     client.stop()

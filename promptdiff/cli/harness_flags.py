@@ -42,7 +42,7 @@ def add_model_flags(parser: Parser, *, required: bool) -> None:
     parser.value("--model", "MODEL", "the model's name", required=required)
     parser.value("--runner", None, "default: claude-p", choices=RUNNER_NAMES)
     parser.value("--base-url", "URL", "the endpoint of an HTTP runner")
-    parser.value("--api", None, "the openai runner's; default: chat", choices=get_args(Api))
+    parser.value("--api", None, "for openai or sagemaker; default: chat", choices=get_args(Api))
     parser.value("--api-key-env", "NAME", "the variable that holds its key")
     parser.value("--timeout-ms", "MS", "for each call", type=whole_number(_LONGEST_TIMEOUT_MS))
     parser.value("--max-budget-usd", "X", "for each call", type=dollars)

@@ -9,6 +9,11 @@ from promptdiff.contracts.folders import Export, Mount
 
 Message = dict[str, Any]  # in the chat-completions shape, whichever runner it goes to
 ITEMS = "items"  # in a Message: items of the Responses API, which are sent in its place
+# The kinds of part in Bedrock's Converse API, where a part is {KIND: value} and has no `type`.
+CONVERSE_BLOCKS = (
+    *("text", "image", "document", "video", "audio", "toolUse", "toolResult", "guardContent"),
+    *("cachePoint", "reasoningContent", "citationsContent", "searchResult"),
+)
 
 
 class Image(Struct, frozen=True, array_like=True):

@@ -1,6 +1,7 @@
 """Reading and extending messages in the chat-completions shape."""
 
 import base64
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ import msgspec
 from promptdiff.contracts.request import Message
 
 Part = dict[str, Any]
+DATA_URI = re.compile(r"data:([^;,]+);base64,(.*)", re.DOTALL)
 
 
 def parts_of(content: str | list[Part] | None) -> list[Part]:

@@ -95,7 +95,8 @@ OUTCOMES = (
             "maximum context length",  # vLLM, DeepSeek, Mistral, OpenRouter
             "exceeds the context window",  # OpenAI
             *("prompt is too long", "request exceeds the maximum"),  # Anthropic
-            "input is too long",  # Bedrock
+            *("input is too long", "too many input tokens"),  # Bedrock
+            *("tokens + `max_new_tokens` must be", "`inputs` must have less than"),  # TGI
             "exceeds the maximum number of tokens",  # Gemini
             "reduce the length of the messages",  # Groq
             "longer than the maximum model length",  # vLLM
@@ -128,6 +129,7 @@ OUTCOMES = (
         phrases=(
             *("credit balance is too low", "api usage limits"),  # Anthropic, under 400
             "request too large for",  # OpenAI, Groq: over the account's tokens for a whole minute
+            "too many tokens per day",  # Bedrock, under 429
         ),
     ),
     Outcome(
@@ -144,7 +146,9 @@ OUTCOMES = (
             "api key not valid",  # Gemini, under 400
             "is not a valid model id",  # OpenRouter
             "model not exist",  # DeepSeek
-            "model identifier is invalid",  # Bedrock
+            *("model identifier is invalid", "with on-demand throughput"),  # Bedrock
+            *("this model doesn't support", "action doesn't support the model", "extraneous key"),
+            *("validationerror: endpoint", "validationerror: inference component"),  # SageMaker
             "role 'system' is not supported",  # Anthropic's older models, in mid-conversation
             *("is deprecated for this model", "cannot both be specified"),  # Anthropic's sampling
             "requires --enable-auto-tool-choice",  # vLLM
@@ -157,7 +161,10 @@ OUTCOMES = (
     Outcome(
         "throttled",
         "the provider is busy",
-        codes=("rate_limit_exceeded", "overloaded_error", "throttlingexception"),
+        codes=(
+            *("rate_limit_exceeded", "overloaded_error"),
+            *("throttlingexception", "servicequotaexceededexception"),  # AWS, also under 400
+        ),
         statuses=(429, 498, 529),  # 498: Groq's flex tier is full
     ),
     Outcome(

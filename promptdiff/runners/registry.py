@@ -50,6 +50,8 @@ class RunnerKind(NamedTuple):
     usual_model: str  # what `init` writes
     # "tokens": the engine prices the usage. "reported": the reply gives its own cost.
     billing: Literal["tokens", "reported", "free"]
+    sold_by: str | None = None  # whose prices apply at any address, as genai-prices names them
+    has_known_models: bool = True  # False if `model` is a name of the user's choice
     retried: bool = False  # by the engine; some programs retry on their own
 
     # What it can be asked for.
@@ -67,6 +69,7 @@ class RunnerKind(NamedTuple):
     takes_endpoint: bool = False  # `baseUrl`, `apiKeyEnv` and `headers` apply to it
     key_variable: str | None = None
     url_variable: str | None = None
+    regional_url: str | None = None  # with {region}. Such a runner has no address by default
     providers: Mapping[str, Provider] = {}  # whose calls it passes on
 
     # What it needs on this machine.
@@ -84,6 +87,9 @@ class RunnerKind(NamedTuple):
     def url_variables(self) -> list[str]:
         passed_on = (name for each in self.providers.values() for name in each.url_variables)
         return list(filter(None, [self.url_variable, *passed_on]))
+
+    def url_in(self, region: str | None) -> str | None:
+        return self.regional_url and self.regional_url.format(region=region or "us-east-1")
 
     def api_for(self, named: str | None) -> str | None:
         """None for its usual one. Arms share `api`, so it may be meant for the other's runner."""
@@ -153,6 +159,29 @@ RUNNERS = {
         images=True,
         url_variable="ANTHROPIC_BASE_URL",
         program="claude",
+    ),
+    "bedrock": RunnerKind(
+        "aws.bedrock",
+        "BedrockRunner",
+        usual_model="global.anthropic.claude-haiku-5-5",
+        sold_by="aws",
+        judge_params={"temperature": 0},
+        key_variable="AWS_BEARER_TOKEN_BEDROCK",
+        url_variable="AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
+        regional_url="https://bedrock-runtime.{region}.amazonaws.com",
+        set_up_by=("AWS_BEARER_TOKEN_BEDROCK",),
+        **_HTTP,
+    ),
+    "sagemaker": RunnerKind(
+        "aws.sagemaker",
+        "SageMakerRunner",
+        usual_model="your-endpoint",
+        has_known_models=False,
+        apis=("generate",),
+        judge_params={"temperature": 0},
+        url_variable="AWS_ENDPOINT_URL_SAGEMAKER_RUNTIME",
+        regional_url="https://runtime.sagemaker.{region}.amazonaws.com",
+        **_HTTP,
     ),
     "local": RunnerKind(
         "local.runner",

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from promptdiff.contracts.request import CONVERSE_BLOCKS
 from promptdiff.errors import Refusal
 
 ROLES = ("system", "developer", "user", "assistant", "tool")
@@ -15,6 +16,8 @@ def check_messages(messages: list[Any], place: str) -> None:
         if not isinstance(message, dict) or message.get("role") not in ROLES:
             raise Refusal(f"{here} needs a `role`: one of {', '.join(ROLES)}.")
         content, calls = message.get("content"), message.get("tool_calls")
+        if isinstance(content, list) and message["role"] != "tool":
+            content = message["content"] = [_typed(part) for part in content]
         if isinstance(content, int | float) or (
             message["role"] == "tool" and not _is_content(content)
         ):
@@ -27,6 +30,11 @@ def check_messages(messages: list[Any], place: str) -> None:
             message["tool_call_id"] = str(message["tool_call_id"])
         if calls:
             message["tool_calls"] = [_call(call, here) for call in _as_list(calls)]
+
+
+def _typed(part: Any) -> Any:
+    is_converse = isinstance(part, dict) and len(part) == 1 and next(iter(part)) in CONVERSE_BLOCKS
+    return {"type": next(iter(part)), **part} if is_converse else part
 
 
 def _is_content(content: Any) -> bool:

@@ -32,7 +32,8 @@ CODES = {
     "organization_spend_limit_exceeded organization_usage_limit_exceeded invalid_api_key "
     "enforced_spend_limit_reached model_not_found data_residency_mismatch unsupported_parameter "
     "unsupported_value unknown_parameter OperationNotSupported model_decommissioned invalid_model",
-    "throttled": "rate_limit_exceeded overloaded_error ThrottlingException",
+    "throttled": "rate_limit_exceeded overloaded_error ThrottlingException"
+    " ServiceQuotaExceededException",
     "transient": "server_error vector_store_timeout",
 }
 MESSAGES = [
@@ -73,6 +74,16 @@ MESSAGES = [
     (400, '"auto" tool choice requires --enable-auto-tool-choice', "fatal"),
     (400, "library/m:latest does not support tools", "fatal"),
     (500, "image input is not supported", "fatal"),
+    (400, "Too many input tokens. Max input tokens: 8192", "rejected"),
+    (422, "`inputs` tokens + `max_new_tokens` must be <= 4096.", "rejected"),
+    (422, "Input validation error: `inputs` must have less than 1024 tokens.", "rejected"),
+    (400, "Invocation of model ID m with on-demand throughput isn't supported.", "fatal"),
+    (400, "This model doesn't support tool use.", "fatal"),
+    (400, "This action doesn't support the model that you provided.", "fatal"),
+    (400, "Malformed input request: #: extraneous key [seed] is not permitted", "fatal"),
+    (400, "ValidationError: Endpoint m of account 1 not found.", "fatal"),
+    (400, "ValidationError: Inference Component Name header is required.", "fatal"),
+    (429, "Too many tokens per day, please wait before trying again.", "fatal"),
     (429, "Too many tokens, please wait before trying again.", "throttled"),
     *((status, "No", "fatal") for status in (308, 401, 402, 403, 404, 405, 407)),
     *((status, "No", "throttled") for status in (429, 498, 529)),

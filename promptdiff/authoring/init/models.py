@@ -54,7 +54,7 @@ _FAMILIES = {
 
 def model_lines(draft: Draft, choices: Choices) -> tuple[list[str], list[str]]:
     """The suite's lines, and what the user must still see to."""
-    service = _service(draft, choices)
+    service = _in_a_region(_service(draft, choices))
     lines, remarks = [f"runner: {service.runner}"], [service.remark] if service.remark else []
     if choices.model:
         lines.append(f"model: {scalar(choices.model)}")
@@ -95,6 +95,13 @@ def _service(draft: Draft, choices: Choices) -> Service:
         return service
     able = (each for each in RUNNER_NAMES if RUNNERS[each].functions or not draft.needs_api)
     return Service(next(filter(_is_set_up, able), "openai"))
+
+
+def _in_a_region(service: Service) -> Service:
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+    if service.base_url or not (url := RUNNERS[service.runner].url_in(region)):
+        return service
+    return service._replace(base_url=url, remark="Check the region in `baseUrl`.")
 
 
 def _missing_key(service: Service) -> list[str]:

@@ -30,13 +30,18 @@ def listed_tariff(price: Price) -> Tariff:
     return cost
 
 
-def known_tariff(model: str, base_url: str | None, moment: datetime) -> Tariff | None:
+def known_tariff(
+    model: str, base_url: str | None, moment: datetime, seller: str | None = None
+) -> Tariff | None:
     """The prices at that moment: the provider's own or, behind a gateway, the maker's."""
-    if _is_ollama(base_url) or (_is_on_this_machine(base_url) and _DOWNLOADED.fullmatch(model)):
+    is_downloaded = _is_on_this_machine(base_url) and _DOWNLOADED.fullmatch(model)
+    if not seller and (_is_ollama(base_url) or is_downloaded):
         return None
     import genai_prices
 
-    for name, provider in _lookups(model, base_url):
+    for name, provider in (
+        [(model, {"provider_id": seller})] if seller else _lookups(model, base_url)
+    ):
         with suppress(LookupError):
             found = genai_prices.calc_price(genai_prices.Usage(), name, **provider)
             break

@@ -148,6 +148,8 @@ class Routes:
         environment = self._order.environment
         url = access.base_url or environment.get(kind.url_variable or "") or None
         endpoint = Endpoint(name, url and url.strip().rstrip("/"))
+        if not url and (example := kind.url_in(None)):
+            raise Refusal(f"{name} needs a `baseUrl`, which names the region, such as {example}.")
         if kind.takes_endpoint:
             _check_url(endpoint.url, "baseUrl" if access.base_url else kind.url_variable)
         route = Route(
@@ -163,9 +165,7 @@ class Routes:
 
     def _priced(self, route: Route, model: str, role: Role) -> Route:
         by_token = route.kind.billing == "tokens"
-        tariff, needs_usage = (
-            self._tariff(model, route.endpoint, role) if by_token else (None, False)
-        )
+        tariff, needs_usage = self._tariff(model, route, role) if by_token else (None, False)
         return replace(
             route,
             model=model,
@@ -198,7 +198,7 @@ class Routes:
             lacking=" ".join(lacking),
         )
 
-    def _tariff(self, model: str, endpoint: Endpoint, role: Role) -> tuple[Tariff | None, bool]:
+    def _tariff(self, model: str, route: Route, role: Role) -> tuple[Tariff | None, bool]:
         """The tariff, and whether a reply with no token counts is an error."""
         job, pricing = self._job, self._job.transport.pricing
         gated = job.rules == "gate"
@@ -212,9 +212,12 @@ class Routes:
         policy = job.policy.tolerances if job.policy and gated and role != "judge" else ()
         judged = any(rule.metric == "cost_per_run" for rule in policy)
         limited = role != "judge" and self._limits_cost
-        if tariff := known_tariff(model, endpoint.url, self._moment):
+        kind, url = route.kind, route.endpoint.url
+        if kind.has_known_models and (
+            tariff := known_tariff(model, url, self._moment, kind.sold_by)
+        ):
             return tariff, judged or limited
-        if not needs_no_price(endpoint.url):
+        if not needs_no_price(url):
             if limited:
                 raise Refusal(
                     f"No price is known for {model}, so `costUsd` could not fail. Set {example}."

@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from promptdiff.runners.claude.isolation import all_outside
-from promptdiff.runners.messages import Part, parts_of, with_images
+from promptdiff.runners.messages import DATA_URI, Part, parts_of, with_images
 from promptdiff.runners.protocol import Call, RunnerError
 
 _TOOL = re.compile(r"([^\s,()]+)(?:\((?:[^()]|\([^()]*\))*\))?")  # Read, or Bash(git *)
 _RULE_SYNTAX = re.compile(r"[][()*\\]")
-_DATA_URI = re.compile(r"data:([^;,]+);base64,(.*)", re.DOTALL)
 
 
 def arguments(call: Call, sandbox: Path, system_file: Path, login: Mapping[str, str]) -> list[str]:
@@ -90,7 +89,7 @@ def _block(part: Part) -> Part:
     match part:
         case {"type": "text", "text": str(text)}:
             return {"type": "text", "text": text}
-        case {"type": "image_url", "image_url": {"url": str(url)}} if uri := _DATA_URI.match(url):
+        case {"type": "image_url", "image_url": {"url": str(url)}} if uri := DATA_URI.match(url):
             source = {"type": "base64", "media_type": uri[1], "data": uri[2]}
             return {"type": "image", "source": source}
     raise RunnerError("the claude-p runner takes only text and inline images", "permanent")

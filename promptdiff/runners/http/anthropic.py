@@ -1,45 +1,25 @@
 """The `anthropic` runner: the Messages API."""
 
-import re
-from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import httpx
-import msgspec
 from msgspec import Struct
 
 from promptdiff.contracts.reply import Reply, ToolCall, Usage
-from promptdiff.contracts.request import Function, Message
+from promptdiff.contracts.request import Function
 from promptdiff.runners.http.connections import Connections
 from promptdiff.runners.http.endings import ended
 from promptdiff.runners.http.exchange import Exchange, post, url_under
 from promptdiff.runners.http.openai_billing import reported_cost
 from promptdiff.runners.http.probe import probe
-from promptdiff.runners.messages import Part, parse_arguments, parts_of, with_images
+from promptdiff.runners.http.turns import MadeCall, Turn, conversation
+from promptdiff.runners.messages import DATA_URI, Part, parse_arguments, parts_of, with_images
 from promptdiff.runners.protocol import Call, Runner, RunnerError
 from promptdiff.runners.registry import PROVIDERS
 
 DEFAULT_BASE_URL = PROVIDERS["anthropic"].url
 API_VERSION = "2023-06-01"
 DEFAULT_MAX_TOKENS = 4096  # the API has no default of its own
-DATA_URI = re.compile(r"data:([^;,]+);base64,(.*)", re.DOTALL)
-
-
-class _Function(Struct):
-    name: str
-    arguments: Any = None
-
-
-class _ToolCall(Struct):
-    id: str
-    function: _Function
-
-
-class _Turn(Struct):
-    role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: str | list[Part] | None = None
-    tool_calls: list[_ToolCall] | None = None
-    tool_call_id: str | None = None
 
 
 class _Block(Struct):
@@ -108,11 +88,12 @@ def _headers(call: Call) -> dict[str, str]:
 
 def _body(call: Call) -> dict[str, Any]:
     try:
-        system, messages = _conversation(with_images(call.messages, call.images))
+        system, turns = conversation(with_images(call.messages, call.images), _of_turn)
     except ValueError as error:
         raise RunnerError(
             f"`messages` cannot be sent to the Messages API: {error}", "permanent"
         ) from None
+    messages = [turn | {"content": _compact(turn["content"])} for turn in turns]
     body = {"max_tokens": DEFAULT_MAX_TOKENS, **call.params}
     body |= {"model": call.model, "messages": messages}
     if system := _blocks(call.system) + system:
@@ -132,24 +113,9 @@ def _tool(function: Function) -> dict[str, Any]:
     return {key: value for key, value in tool.items() if value is not None} | function.extra
 
 
-def _conversation(messages: Sequence[Message]) -> tuple[list[Part], list[Message]]:
-    """The opening system blocks, and the turns. Neighbours of one role become one turn."""
-    system: list[Part] = []
-    turns: list[Message] = []
-    for turn in msgspec.convert(messages, list[_Turn]):
-        role = {"developer": "system", "tool": "user"}.get(turn.role, turn.role)
-        if role == "system" and not turns:
-            system += _blocks(turn.content)
-            continue
-        blocks = [_result(turn)] if turn.role == "tool" else _blocks(turn.content)
-        blocks += map(_use, turn.tool_calls or ())
-        if turns and turns[-1]["role"] == role:
-            turns[-1]["content"] += blocks
-        elif blocks:
-            turns.append({"role": role, "content": blocks})
-    if not turns:
-        raise ValueError("it needs a user message")
-    return system, [turn | {"content": _compact(turn["content"])} for turn in turns]
+def _of_turn(turn: Turn) -> list[Part]:
+    blocks = [_result(turn)] if turn.role == "tool" else _blocks(turn.content)
+    return blocks + [_use(made) for made in turn.tool_calls or ()]
 
 
 def _blocks(content: str | list[Part] | None) -> list[Part]:
@@ -178,16 +144,11 @@ def _image(part: Part) -> Part:
     raise ValueError("an image_url part has no url")
 
 
-def _use(made: _ToolCall) -> Part:
-    arguments = parse_arguments(made.function.arguments)
-    if not isinstance(arguments, dict):
-        raise ValueError(f"the arguments of the call to {made.function.name} are not a JSON object")
-    return {"type": "tool_use", "id": made.id, "name": made.function.name, "input": arguments}
+def _use(made: MadeCall) -> Part:
+    return {"type": "tool_use", "id": made.id, "name": made.function.name, "input": made.input()}
 
 
-def _result(turn: _Turn) -> Part:
-    if not turn.tool_call_id:
-        raise ValueError("a tool turn has no tool_call_id")
+def _result(turn: Turn) -> Part:
     result: Part = {"type": "tool_result", "tool_use_id": turn.tool_call_id}
     if blocks := _blocks(turn.content):
         result["content"] = _compact(blocks)

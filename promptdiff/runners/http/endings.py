@@ -9,6 +9,7 @@ from promptdiff.runners.outcomes import outcome_of_reason
 from promptdiff.runners.protocol import RunnerError
 
 TOKEN_CAPS = ("max_output_tokens", "max_completion_tokens", "max_tokens")
+_NESTED_CAPS = {"inferenceConfig": "maxTokens", "parameters": "max_new_tokens"}
 
 
 def ended(reply: Reply, reason: str | None, exchange: Exchange) -> Reply:
@@ -33,4 +34,7 @@ def _cap(exchange: Exchange) -> str:
     for name in TOKEN_CAPS:
         if exchange.sent.get(name) is not None:
             return f"{name} ({exchange.sent[name]})"
+    for group, name in _NESTED_CAPS.items():
+        if isinstance(settings := exchange.sent.get(group), dict) and name in settings:
+            return f"{name} ({settings[name]})"
     return "the endpoint's own token limit"

@@ -14,6 +14,7 @@ from promptdiff.runners.outcomes import Outcome, outcome_of_error
 from promptdiff.runners.protocol import Call, Failure, RunnerError
 
 EXCERPT_CHARACTERS = 400
+_AWS_ERROR = "x-amzn-errortype"
 
 
 def failure_of(
@@ -25,7 +26,13 @@ def failure_of(
         said += f" ({quoted})"
     if status < 300 and isinstance(error.get("code"), int):
         status = error["code"]  # a gateway that had sent its 200 before the provider failed
-    outcome = outcome_of_error(status, _codes(error), said)
+    codes = _codes(error)
+    if kind := headers.get(_AWS_ERROR, "").partition(":")[0]:
+        said, codes = f"{kind}: {said}", [*codes, kind]
+    # SageMaker answers 424 to any error of the container's, and gives that status in the body.
+    if error.get("OriginalStatusCode") in range(400, 600):
+        status = error["OriginalStatusCode"]
+    outcome = outcome_of_error(status, codes, said)
     if outcome.effect == "rejected":
         written = error.get("failed_generation")  # Groq's
         return RunnerError(
@@ -103,6 +110,8 @@ def _error_in(body: bytes) -> dict[str, Any]:
             return error
         case {"error": str(message)} | {"detail": str(message)}:
             return {"message": message}
+        case {"Message": str(message)}:  # AWS
+            return {**reply, "message": message}
         case {"errors": [dict(error), *_]} | ({"message": str()} as error):
             return dict(error)
     return {}
@@ -134,6 +143,8 @@ def _failure(outcome: Outcome, should_retry: str | None) -> Failure:
 def _advice(call: Call, status: int, headers: Mapping[str, str]) -> str | None:
     if status == 401:
         return "Check the API key" if call.api_key or call.headers else "No API key was sent"
+    if status == 404 and _AWS_ERROR in headers:
+        return f"Check the region in baseUrl, and the model's name ({call.model})"
     if status in (404, 405):
         return f"Check baseUrl, which usually ends in /v1, and the model's name ({call.model})"
     if 300 <= status < 400:

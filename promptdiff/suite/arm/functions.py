@@ -30,7 +30,16 @@ def is_providers_tool(item: Any) -> bool:
     return isinstance(item, dict) and item.get("type") not in (None, "function", "custom")
 
 
+def without_tool_spec(item: Any) -> Any:
+    """Bedrock's Converse API wraps a function, and its schema too."""
+    match item:
+        case {"toolSpec": {"inputSchema": {"json": schema}, **rest}}:
+            return {**rest, "parameters": schema}
+    return item
+
+
 def _function(item: Any, place: str) -> Function:
+    item = without_tool_spec(item)
     if is_providers_tool(item):
         raise Refusal(f"{place} is the provider's own tool. List it under `requestParams.tools`.")
     if isinstance(item, dict) and isinstance(item.get("function"), dict):

@@ -52,7 +52,7 @@ class ChatWriter:
     def settings(self) -> tuple[dict[str, Any], tuple[Function, ...]]:
         """The suite's own parameters win, and one that is null is left out."""
         arm, chat, kind = self._arm, self._chat, RUNNERS[self._arm.keys.runner]
-        api: Api = "responses" if arm.api else "chat"
+        api: Api = "responses" if arm.api == "responses" else "chat"
         api = "anthropic" if arm.keys.runner == "anthropic" else api
         with within(chat.origin):
             taken = {snake_case(name) for name in arm.params}

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 else:
     RunnerName = Literal[RUNNER_NAMES]
 Mode = Literal["text", "artifact"]
-Api = Literal["chat", "responses"]
+Api = Literal["chat", "responses", "generate"]
 NAMED_METRICS = "named metrics"
 
 

@@ -22,7 +22,7 @@ from promptdiff.suite.templates.template import Template, Variables
 
 GITHUB_MODELS = "github"
 CLOSED = "GitHub Models has closed."
-_IMAGE_KEYS = ("image_url", "url", "data")
+_IMAGE_KEYS = ("image_url", "url", "data", "bytes")
 _GITHUB_KEYS = {"modelParameters", "responseFormat", "testData", "evaluators"}
 
 

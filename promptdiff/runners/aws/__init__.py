@@ -1,0 +1,1 @@
+"""The `bedrock` and `sagemaker` runners, and the AWS login that signs their requests."""
