@@ -7,7 +7,7 @@ from msgspec import UNSET, Struct, UnsetType
 from promptdiff.contracts.job import Kind
 from promptdiff.contracts.trace import Trace
 from promptdiff.gating.evidence import Observation
-from promptdiff.gating.findings import Interval, ScenarioStatus
+from promptdiff.gating.findings import Decline, Ground, Interval, ScenarioStatus
 
 REPORT_FORMAT = 1
 
@@ -78,6 +78,11 @@ class ScenarioResult(Struct, kw_only=True, rename="camel"):
     graded: bool = True  # False if it has no grader, so that its passes mean nothing
     metric: str | None = None  # shown in place of its passes, if it is scored and no sample failed
     trace: Trace | None = None  # of an application
+    decided_by: Ground | None = None  # if it regressed
+
+    @property
+    def is_group(self) -> bool:
+        return bool(self.dataset and self.dataset.group_of)
 
 
 class MetricResult(Struct, kw_only=True, rename="camel"):
@@ -133,6 +138,10 @@ class ProductionLoss(Struct, frozen=True, kw_only=True):
     names: tuple[str, ...]
     was: float
     now: float
+
+    @classmethod
+    def of(cls, decline: Decline) -> "ProductionLoss":
+        return cls(names=tuple(decline.names), was=decline.was, now=decline.now)
 
 
 class CommitLabel(Struct, frozen=True):

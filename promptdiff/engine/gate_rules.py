@@ -89,10 +89,7 @@ class GateRules:
             result.metrics[name] = MetricResult(**fields)
         result.verdict, result.to_excuse = conclusion.verdict, conclusion.to_excuse
         result.could_miss = conclusion.could_miss
-        result.production_got_worse = [
-            ProductionLoss(names=tuple(names), was=was, now=now)
-            for names, was, now in conclusion.declines
-        ]
+        result.production_got_worse = list(map(ProductionLoss.of, conclusion.declines))
         if conclusion.replays:
             _note_replays(result, conclusion.replays)
         if result.verdict != "fail" and (problem := self._why_nothing_was_tested()):
@@ -136,6 +133,7 @@ class GateRules:
             interval=None if entry.metric else found.interval,
             bypassed=found.bypassed,
             history=found.history,
+            decided_by=found.decided_by,
             dataset=found.rows and self._dataset(found.rows, found.group_of, entry, rows),
         )
 

@@ -44,10 +44,7 @@ class RecheckRules:
             for each in conclusion.metrics
         }
         result.verdict = conclusion.verdict
-        result.production_got_worse = [
-            ProductionLoss(names=tuple(names), was=was, now=now)
-            for names, was, now in conclusion.declines
-        ]
+        result.production_got_worse = list(map(ProductionLoss.of, conclusion.declines))
         if conclusion.replays:
             result.verdict = "fail" if result.verdict == "fail" else "incomplete"
             result.errors.append(

@@ -34,6 +34,14 @@ ScenarioStatus = Literal[
     "measured",  # no baseline
 ]
 
+# The rule by which a scenario, a dataset or a group regressed.
+Ground = Literal[
+    "pairs",  # fresh pairs proved a drop
+    "net_loss",  # the rows lost more than flips in both directions explain
+    "large_loss",  # too few rows for that, but the loss is large and held on redraws
+    "strict",  # it was past the tolerance, and noise is no excuse
+]
+
 
 class Rows(NamedTuple):
     """What was seen of a dataset, or of a group. Rows are positions among the cases."""
@@ -60,6 +68,7 @@ class ScenarioFinding(NamedTuple):
     history: tuple[float, float] | None = None  # the passes and runs that the next edit expects
     rows: Rows | None = None
     group_of: str | None = None  # the dataset's name, if this is a group
+    decided_by: Ground | None = None
 
 
 class MetricFinding(NamedTuple):

@@ -131,11 +131,7 @@ class Ledger:
         label = labels(bench)
         contents = Contents(bench, comparison.bench)
         # Groups that found nothing are left out, so that a receipt does not grow with the rows.
-        listed = [
-            each
-            for each in result.scenarios
-            if not (each.dataset and each.dataset.group_of) or each.verdict == "fail"
-        ]
+        listed = [each for each in result.scenarios if not each.is_group or each.verdict == "fail"]
         judges = dict.fromkeys(
             (judge.check.runner, judge.check.model, calibrated_text(judge.check))
             for judge in bench.judges

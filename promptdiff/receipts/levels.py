@@ -65,7 +65,9 @@ class Contents:
         counts = self._counts(receipt.scenarios, side, same_bench)
         if same_bench:
             counts = self._summed_rows(receipt.scenarios, side) | counts
-        tests = [each for each in receipt.scenarios if each.kind != "compare" and _is_whole(each)]
+        tests = [
+            each for each in receipt.scenarios if not (each.kind == "compare" or each.is_group)
+        ]
         # A mean over other scenarios is another figure.
         alike = same_bench or len(tests) == len(counts) == len(self.gated)
         return Level(counts, _figures(receipt.metrics, side) if alike else {})
@@ -83,7 +85,7 @@ class Contents:
         self, records: Iterable[ScenarioRecord], side: Side, same_bench: bool
     ) -> dict[str, Count]:
         counts, gated = {}, set(self.gated)
-        for record in filter(_is_whole, records):
+        for record in (each for each in records if not each.is_group):
             arm = getattr(record, side)
             for name in self._names_of(record, same_bench) if arm and arm.total_runs else ():
                 counts[name] = Count(
@@ -153,10 +155,6 @@ class Contents:
                 settings = row.stimulus() | {"graders": msgspec.to_builtins(row.checks)}
                 self._row_hashes[row] = hashlib.sha256(manifest_bytes("row", settings)).digest()
         return hashlib.sha256(b"".join(self._row_hashes[row] for row in rows)).hexdigest()[:16]
-
-
-def _is_whole(record: ScenarioRecord) -> bool:
-    return not (record.dataset and record.dataset.group_of)
 
 
 def _figures(metrics: Mapping[str, MetricRecord], side: Side) -> dict[str, float]:

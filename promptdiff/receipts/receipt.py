@@ -22,7 +22,7 @@ from promptdiff.contracts.result import (
     Result,
     ScenarioResult,
 )
-from promptdiff.gating.findings import Interval, ScenarioStatus
+from promptdiff.gating.findings import Ground, Interval, ScenarioStatus
 
 RECEIPT_FORMAT = 1
 
@@ -72,6 +72,11 @@ class ScenarioRecord(Record, kw_only=True):
     dataset: DatasetRecord | None = None
     graded: bool = True
     metric: str | None = None
+    decided_by: Ground | None = None
+
+    @property
+    def is_group(self) -> bool:
+        return bool(self.dataset and self.dataset.group_of)
 
 
 class MetricRecord(Record, kw_only=True):
@@ -209,6 +214,7 @@ def scenario_record(found: ScenarioResult, label: str, content: str | None) -> S
         dataset=msgspec.convert(found.dataset, DatasetRecord | None, from_attributes=True),
         graded=found.graded,
         metric=found.metric,
+        decided_by=found.decided_by,
     )
 
 

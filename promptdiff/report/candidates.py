@@ -122,7 +122,7 @@ def _span(result: Result, name: str) -> str:
     parts = [
         (e.dataset.rows, e.dataset.rows_drawn) if e.dataset else (1, e.proposed.total_runs)
         for e in result.scenarios
-        if e.kind != "compare" and e.proposed.total_runs and not highlights.is_group(e)
+        if e.kind != "compare" and e.proposed.total_runs and not e.is_group
     ]
     if name != TASK_SUCCESS or not parts:
         return ""

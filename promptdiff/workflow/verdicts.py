@@ -234,7 +234,7 @@ def _describes(receipt: Receipt, result: Result) -> bool:
     """Whether it holds this very verdict and these numbers, so that its id may stand by them."""
 
     def counts(scenarios: Sequence[ScenarioRecord | ScenarioResult]) -> list[tuple[int, int]]:
-        whole = (each for each in scenarios if not (each.dataset and each.dataset.group_of))
+        whole = (each for each in scenarios if not each.is_group)
         arms = (arm for each in whole for arm in (each.baseline, each.proposed) if arm)
         return [(arm.passes, arm.total_runs) for arm in arms]
 

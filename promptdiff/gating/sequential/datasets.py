@@ -122,6 +122,7 @@ class Dataset:
                 after=after,
                 p=fisher_p(*before, *after),
                 interval=around(-mean(losses), math.sqrt(spread) / len(losses), 1),
+                decided_by=net.ground() if self.regressed and not unmet else None,
                 rows=Rows(
                     size=len(self.rows),
                     drawn=list(net.means),

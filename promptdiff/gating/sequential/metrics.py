@@ -153,7 +153,7 @@ class Metrics:
         clearly = reading.interval is not None and -reading.interval.high > allowance + rule.noise
         dragged = past and (name == TASK_SUCCESS or (clearly and name not in (COST, LATENCY)))
         failed = proven or (regressed and dragged)
-        note = "the gate is strict, so noise is no excuse" if failed and self._design.strict else ""
+        note = self._ground(name, reading, left_out, proven) if failed else ""
         for test in self._tests if failed else ():
             if isinstance(test, ScoreDropTest) and test.rule.metric == name:
                 worst = test.reading(left_out)
@@ -174,6 +174,21 @@ class Metrics:
             unresolved=past and not failed,
             note=note,
         )
+
+    def _ground(self, name: str, reading: Reading, left_out: Set[int], proven: bool) -> str:
+        """What decided a failure, where the interval alone would not have."""
+        if self._design.strict:
+            return "the gate is strict, so noise is no excuse"
+        if not (reading.interval and reading.interval.low <= 0 <= reading.interval.high):
+            return ""
+        if not proven:
+            return "it fails because a scenario or dataset regressed, not by this interval"
+        if any(
+            metric == name and track.standing is Standing.FAILED and each.rows[0] not in left_out
+            for metric, each, track in self._tracks
+        ):
+            return "it fails on the loss in a dataset's own rows, not by this interval"
+        return "it fails on fresh pairs of both prompts, not by this interval"
 
     def _missing(self, rule: Tolerance) -> MetricFinding:
         if self._reading(rule.metric, set()):

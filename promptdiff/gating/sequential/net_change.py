@@ -10,6 +10,7 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 from promptdiff.gating.evidence import Design, Draw, Series
+from promptdiff.gating.findings import Ground
 from promptdiff.gating.policy import Tolerance, exceeds
 from promptdiff.gating.sequential.effort import SMALLEST_ROUND, grown, most_pairs
 from promptdiff.gating.sequential.samples import Pair, Samples, pairs_up_to
@@ -74,6 +75,12 @@ class NetChange:
         smallest = min(smallest, math.ceil(self._terms.large_loss * size - 1e-9) / size)
         stopped_early = self._terms.worth_seeing * (len(losses) < size)
         return min(max(smallest, self._allowance + stopped_early), 1.0) if smallest <= 1 else None
+
+    def ground(self) -> Ground:
+        """Of rows that have failed."""
+        if self._is_proven():
+            return "net_loss"
+        return "strict" if self._is_strictly_past() else "large_loss"
 
     def measure(self, *, fresh: bool, doubled: bool = False) -> Generator[list[Draw], None, None]:
         """Draws every row, and judges nothing."""

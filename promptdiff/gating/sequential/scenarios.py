@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from promptdiff.gating.evidence import TASK_SUCCESS, Design, Draw, Series
-from promptdiff.gating.findings import ScenarioFinding, ScenarioStatus, Tally
+from promptdiff.gating.findings import Ground, ScenarioFinding, ScenarioStatus, Tally
 from promptdiff.gating.policy import Tolerance, exceeds
 from promptdiff.gating.sequential import claims
 from promptdiff.gating.sequential.effort import SMALLEST_ROUND, Standing, grown, most_pairs
@@ -39,7 +39,7 @@ class Scenarios:
         self.guards = [number for number in self.cases if self._is_compared(number, "regression")]
         self.screen = Screen(design, samples, self.guards)
         self.standings = dict.fromkeys(self.cases, Standing.CLOSED)
-        self._regressed: set[int] = set()
+        self._regressed: dict[int, Ground] = {}
         self._alphas: dict[int, float] = {}
 
     def first_round(self, fresh: dict[int, int]) -> Iterator[Draw]:
@@ -70,7 +70,7 @@ class Scenarios:
             drop = self._drop_standing(number) if number in self._alphas else Standing.CLOSED
             claim = self._claim(number)
             if drop is Standing.FAILED:
-                self._regressed.add(number)
+                self._regressed.setdefault(number, "pairs" if self._is_proven(number) else "strict")
             if drop is Standing.FAILED or (claim and claim.failed and not asked):
                 self.standings[number] = Standing.FAILED
                 continue
@@ -110,6 +110,7 @@ class Scenarios:
             p=p,
             interval=newcombe(before, after),
             recorded_runs=before.runs - len(self.samples.old(number)),
+            decided_by=None if claim else self._regressed.get(number),
         )
 
     def before(self, number: int) -> Tally:
@@ -202,16 +203,19 @@ class Scenarios:
         scaled = most_pairs(MOST_PAIRS, self._design, self._design.cases[number].runs)
         return max(scaled, wins_to_prove(alpha, self._margin(number)))
 
+    def _is_proven(self, number: int) -> bool:
+        losses = [pair.loss(TASK_SUCCESS) for pair in self.samples.pairs(number)]
+        return bool(losses) and proves(losses, self._alphas[number], self._margin(number))
+
     def _drop_standing(self, number: int) -> Standing:
-        assert self._rule
-        samples, alpha = self.samples, self._alphas[number]
-        losses = [pair.loss(TASK_SUCCESS) for pair in samples.pairs(number)]
-        if number in self._regressed or (losses and proves(losses, alpha, self._margin(number))):
+        samples = self.samples
+        if number in self._regressed or self._is_proven(number):
             return Standing.FAILED
         past = self._design.strict and self._is_past_tolerance(number)
         if not (past or self._is_suspect(number)):
             return Standing.CLOSED
-        if len(losses) < self._most_pairs(number, alpha) and not samples.is_replayed(number):
+        most = self._most_pairs(number, self._alphas[number])
+        if len(samples.pairs(number)) < most and not samples.is_replayed(number):
             return Standing.OPEN
         return Standing.FAILED if past and samples.old(number) else Standing.CLOSED
 

@@ -58,10 +58,6 @@ def has_baseline(result: Result) -> bool:
     return any(scenario.baseline is not None for scenario in result.scenarios)
 
 
-def is_group(scenario: ScenarioResult) -> bool:
-    return bool(scenario.dataset and scenario.dataset.group_of)
-
-
 def rows_of(scenario: ScenarioResult) -> list[ScenarioResult]:
     """A dataset's rows that were drawn, with those that flipped first."""
     dataset = scenario.dataset
@@ -81,7 +77,7 @@ def sampled(result: Result) -> list[ScenarioResult]:
 def flip_counts(result: Result) -> tuple[int, int, int]:
     """How many named scenarios and rows went down, how many went up, and how many were compared."""
     changes = [change(each) for each in result.scenarios if each.dataset is None]
-    whole = [each.dataset for each in result.scenarios if each.dataset and not is_group(each)]
+    whole = [each.dataset for each in result.scenarios if each.dataset and not each.is_group]
     return (
         sum(each < 0 for each in changes) + sum(each.down for each in whole),
         sum(each > 0 for each in changes) + sum(each.up for each in whole),
@@ -109,9 +105,9 @@ def datasets(result: Result) -> list[ScenarioResult]:
 
 def stands_out(scenario: ScenarioResult) -> bool:
     if not scenario.graded:
-        return not is_group(scenario)
+        return not scenario.is_group
     if scenario.dataset:
-        return not is_group(scenario) or scenario.verdict == "fail"
+        return not scenario.is_group or scenario.verdict == "fail"
     if scenario.verdict == "fail" or _is_claim(scenario) or unscored(scenario):
         return True
     if not all(arm.total_runs for _, arm in arms(scenario)):
@@ -151,7 +147,7 @@ def table(result: Result, limit: int | None) -> list[Row]:
     if limit is None:
         return [_row([scenario]) for scenario in order]
     notable = [scenario for scenario in order if stands_out(scenario)]
-    steady = [scenario for scenario in order if not (stands_out(scenario) or is_group(scenario))]
+    steady = [scenario for scenario in order if not (stands_out(scenario) or scenario.is_group)]
     rows = [_row([scenario]) for scenario in notable[:limit]]
     if rest := notable[limit:]:
         rows.append(_row(rest, f"{len(rest):,} more", _tally(rest)))

@@ -50,6 +50,14 @@ _STATUS_WORDS = {
     "target_missed": "target missed",
     "below_minimum": "below its minimum",
 }
+# An interval that includes zero is not what failed an edit. Early receipts do not say what did.
+_GROUNDS = {
+    "pairs": "It fails on its fresh pairs alone, which prove a drop.",
+    "net_loss": "It fails because its rows lost more than flips in both directions explain.",
+    "large_loss": "It fails because a loss this large held when the rows were run again.",
+    "strict": "It fails because the gate is strict, so noise is no excuse.",
+    None: "It fails on the drop in its own samples.",
+}
 
 
 class Remark(NamedTuple):
@@ -175,7 +183,17 @@ def finding(scenario: ScenarioResult) -> str:
     if scenario.interval is None:
         return failure_reason(scenario) if highlights.change(scenario) < 0 else status(scenario)
     span = _span(scenario.interval, lambda size: numbers.points(size) + " points")
-    return f"the pass rate is likely {span.replace(' points to ', ' to ')}"
+    text = f"the pass rate is likely {span.replace(' points to ', ' to ')}"
+    return f"{text}. {ground}" if (ground := _ground(scenario)) else text
+
+
+def _ground(scenario: ScenarioResult) -> str:
+    """What decided a regression whose interval leaves room for no loss."""
+    interval = scenario.interval
+    if scenario.status != "regressed" or interval is None or round(interval.high, 2) < 0:
+        return ""
+    scope = " The interval is for other inputs like these, and did not decide."
+    return _GROUNDS[scenario.decided_by] + scope * bool(scenario.dataset)
 
 
 def score_move(scenario: ScenarioResult) -> str:
@@ -223,7 +241,7 @@ def metric_finding(name: str, metric: MetricResult) -> str:
 
 
 def net_change(scenario: ScenarioResult) -> str:
-    """A dataset's or a group's move, in one or two sentences."""
+    """A dataset's or a group's move, in a few sentences."""
     dataset, interval = scenario.dataset, scenario.interval
     assert dataset
     drawn = numbers.count(dataset.rows, "row")
@@ -245,6 +263,8 @@ def net_change(scenario: ScenarioResult) -> str:
         numbers.signed_points, (highlights.change(scenario), interval.low, interval.high)
     )
     text = f"net {change} points ({low} to {high}) on {drawn}{': ' * bool(flips)}{flips}."
+    if ground := _ground(scenario):
+        return f"{text} {ground}"
     if dataset.smallest_loss is None:
         return text
     return (

@@ -215,3 +215,22 @@ def test_a_groups_bypass_leaves_the_rest_of_the_dataset_judged():
     names = run(suite(0.3)).to_excuse
     assert names == ["lost", "cost_per_run"]
     assert run(suite(0.3), bypass=names).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("size", "down", "strict", "ground"),
+    [
+        (3, 1, False, "large_loss"),
+        (100, 9, False, "net_loss"),
+        (100, 3, True, "strict"),
+        (100, 3, False, None),
+    ],
+)
+def test_a_finding_names_the_rule_that_failed_it(size, down, strict, ground):
+    assert run(flipping(size, down), strict=strict).first.decided_by == ground
+
+
+def test_a_metric_that_fails_inside_its_interval_says_why():
+    small, large = (run(flipping(*each)).metric("task_success") for each in ((3, 1), (100, 30)))
+    assert small.interval.high > 0 and "dataset regressed" in small.note
+    assert large.interval.high < 0 and not large.note

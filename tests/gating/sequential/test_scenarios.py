@@ -141,6 +141,8 @@ def test_strict_fails_a_drop_that_noise_could_explain():
     assert run(suite, rules).verdict == "pass"
     trial = run(suite, rules, strict=True)
     assert (trial.verdict, trial.first.status) == ("fail", "regressed")
+    assert trial.first.decided_by == "strict"
+    assert run([scenario("broken", after=FAILS)], strict=True).first.decided_by == "pairs"
 
 
 def test_strict_passes_a_drop_that_later_runs_undo():

@@ -1,6 +1,15 @@
 import pytest
+from msgspec.structs import replace
 
-from promptdiff.contracts.result import ArmLabel, Output, Override, Plan, ProductionLoss
+from promptdiff.contracts.result import (
+    ArmLabel,
+    DatasetResult,
+    Output,
+    Override,
+    Plan,
+    ProductionLoss,
+)
+from promptdiff.gating.findings import Interval
 from promptdiff.report.content import wording
 from tests.support.reports import arm, metric, regressed, result, scenario, situations
 
@@ -59,6 +68,22 @@ def test_each_failure_has_its_own_reason(failed, reason):
 )
 def test_a_metric_is_told_against_its_tolerance(name, measured, finding):
     assert wording.metric_finding(name, measured) == finding
+
+
+@pytest.mark.parametrize(
+    ("ground", "high", "said"),
+    [
+        ("large_loss", 0.72, "a loss this large held when the rows were run again"),
+        ("strict", -0.001, "the gate is strict"),
+        (None, 0.72, "the drop in its own samples"),
+        ("net_loss", -0.1, "The smallest loss it can show"),
+    ],
+)
+def test_a_dataset_that_fails_inside_its_interval_says_what_decided(ground, high, said):
+    rows = DatasetResult(rows=3, rows_drawn=3, down=1, smallest_loss=1 / 3)
+    interval = Interval(low=-1, high=high)
+    failed = replace(regressed(), dataset=rows, interval=interval, decided_by=ground)
+    assert said in wording.finding(failed)
 
 
 CUT = Output(text="", passed=False, runs=[1, 2], truncated="max_tokens")
