@@ -110,11 +110,23 @@ def receipt_of_step(ledger: Ledger, step: Step, older: Iterable[Step]) -> Receip
         for each in ledger.decisive_for(change.suite.arm_digest)
         if each.baseline_digest != change.baseline_digest and not (own and _is_clean(each))
     }
-    baselines = (baseline for baseline, _ in earlier_baselines(step, older))
+    baselines = (baseline for baseline, _ in _earlier_baselines(step, older))
     return next((wider[each] for each in baselines if each in wider), own) if wider else own
 
 
-def earlier_baselines(step: Step, older: Iterable[Step]) -> Iterator[tuple[str | None, str]]:
+def covered_before(step: Step, receipt: Receipt, older: Iterable[Step]) -> list[str]:
+    """The older commits whose edits this step's receipt covers as well, newest first."""
+    if receipt.baseline_digest == step.changes[0].baseline_digest:
+        return []
+    commits = []
+    for baseline, commit in _earlier_baselines(step, older):
+        commits.append(commit)
+        if baseline == receipt.baseline_digest:
+            return commits
+    return []
+
+
+def _earlier_baselines(step: Step, older: Iterable[Step]) -> Iterator[tuple[str | None, str]]:
     """The arm that each older edit replaced, and its commit, back to this arm's previous turn."""
     arm = step.changes[0].suite.arm_digest
     for each in filter(lambda each: each.edited, older):
@@ -161,8 +173,7 @@ def _pass_rate_interval(receipt: Receipt, rate: float) -> Interval | None:
         if each.dataset
         else (1, each.proposed.total_runs)
         for each in receipt.scenarios
-        if each.kind != "compare"
-        and not (each.bypassed or (each.dataset and each.dataset.group_of))
+        if each.kind != "compare" and not (each.bypassed or each.is_group)
     ]
     drawn = [(weight, samples) for weight, samples in parts if samples]
     return pooled_wilson(rate, drawn) if drawn else None

@@ -18,7 +18,7 @@ from promptdiff.receipts.held_arms import LOOKBACK
 from promptdiff.receipts.history import (
     Step,
     Timeline,
-    earlier_baselines,
+    covered_before,
     entry_of,
     receipt_of,
     receipt_of_step,
@@ -60,11 +60,8 @@ class Log:
             steps = self._steps(suite)
             for step, receipt in self._evaluated(steps):
                 entry = entry_of(step, self._label(suite), receipt)
-                if receipt and receipt.baseline_digest != step.changes[0].baseline_digest:
-                    spanned = earlier_baselines(step, _lately(steps))
-                    entry.since = next(
-                        (c for b, c in spanned if b == receipt.baseline_digest), None
-                    )
+                if receipt and (covered := covered_before(step, receipt, _lately(steps))):
+                    entry.since = covered[-1]
                 if step.edited and entry.verdict in ("none", "fail"):
                     entry.rollback = self._restored_by(step, steps)
                 yield entry
