@@ -89,13 +89,16 @@ class CiCheck:
             report = compare_sides(sides, paths, options, self._evaluator)
         else:
             report = verify(objects, revision, base, fallback)
-        if released and not (paths or options.only or options.dry_run):
-            ledger, tagged = Ledger(objects), sides.proposed
+        is_shipped = released or self._checkout.is_production
+        if is_shipped and not (paths or options.only or options.dry_run):
+            ledger, shipped = Ledger(objects), sides.proposed
             check = ShippingCheck(ledger, remote, None, fallback)
-            if mode == "evaluate":  # `verify` has checked these itself
+            if released and mode == "evaluate":  # `verify` has checked these itself
                 parting = sides.baseline.revision
-                check.extend(report, unproven_sides(objects, ledger, remote, parting, tagged))
-            check.extend(report, unproven_in_production(objects, ledger, remote, tagged))
+                check.extend(report, unproven_sides(objects, ledger, remote, parting, shipped))
+            red = [[each.path] for each in report.suites if each.verdict in ("fail", "incomplete")]
+            older = unproven_in_production(objects, ledger, remote, shipped)
+            check.extend(report, (each for each in older if each.only_suites not in red))
         report.notes += theirs.remarks if theirs else []
         if mode == "auto" and self._foreign and report.verdict != "pass":
             report.notes.append(f"Nothing is evaluated here, since {self._foreign}.")

@@ -41,6 +41,12 @@ class Checkout:
                 return name
         return self.commit[:12]
 
+    @property
+    def is_production(self) -> bool:
+        """Whether production has this commit at its tip, or had when the run was started."""
+        is_tip = self.commit == self._remote.production_tip and not self._pipeline.is_pull_request
+        return is_tip or self._before_push() is not None
+
     def base(self, given: str | None) -> str | None:
         """What production is for this run. None leaves it to the shipping rule."""
         pipeline, repository = self._pipeline, self._repository

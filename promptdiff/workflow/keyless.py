@@ -27,8 +27,8 @@ def way_to_ci(repository: Repository) -> str | None:
         return f"git push -u {shlex.quote(remote.name)} HEAD"
     commands = []
     if not remote.settings.protect:
-        patterns = f"{remote.production_ref.removeprefix(BRANCHES)} refs/tags/*"
-        commands.append(f"git config promptdiff.protect {shlex.quote(patterns)}")
+        production = remote.production_ref.removeprefix(BRANCHES)
+        commands.append(f"git config promptdiff.protect {shlex.quote(production)}")
     if remote.settings.protect or branch == remote.production_ref:
         names = (f"edit-{number}" for number in count(1))
         taken = ("", f"refs/remotes/{remote.name}/")

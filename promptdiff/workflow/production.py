@@ -10,7 +10,7 @@ from promptdiff.git.notes_sync import FETCH
 from promptdiff.git.repository import Repository, complaint
 from promptdiff.workflow.settings import FILE, Settings, own_settings, team_settings
 
-BRANCHES = "refs/heads/"
+BRANCHES, TAGS = "refs/heads/", "refs/tags/"
 _USUAL_NAMES = ("refs/heads/main", "refs/heads/master")
 
 
@@ -138,14 +138,17 @@ class Remote:
         if ref.startswith("refs/notes/"):
             return False
         patterns = self.settings.protect
-        names = (ref, ref.removeprefix(BRANCHES), ref.removeprefix("refs/tags/"))
+        # A tag ships its prompt, so naming some branches must not switch off the check of tags.
+        if ref.startswith(TAGS) and not any(pattern.startswith(TAGS) for pattern in patterns):
+            return True
+        names = (ref, ref.removeprefix(BRANCHES), ref.removeprefix(TAGS))
         chosen = any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
         return chosen or not patterns
 
     def is_release(self, ref: str) -> bool:
         """A tag, or a branch that the settings single out: it ships what it points at."""
         singled_out = bool(self.settings.protect) or ref == self._unborn
-        return ref != self.production_ref and (singled_out or ref.startswith("refs/tags/"))
+        return ref != self.production_ref and (singled_out or ref.startswith(TAGS))
 
     def already_has(self, update: Update, commit: str) -> bool:
         """Whether the commit is on a checked ref. A new production may start from the default."""
@@ -214,7 +217,7 @@ class Server(Remote):
 
     def _listing(self, production: str | None) -> Listing:
         fields = "--format=%(refname) %(objectname)"
-        lines = self._repository.text("for-each-ref", fields, BRANCHES, "refs/tags/").splitlines()
+        lines = self._repository.text("for-each-ref", fields, BRANCHES, TAGS).splitlines()
         tips = {ref: tip for ref, _, tip in (line.partition(" ") for line in lines)}
         return Listing(self._repository.answer("symbolic-ref", "-q", "HEAD"), tips)
 

@@ -16,16 +16,18 @@ from promptdiff.receipts.endpoints import endpoint_notes
 from promptdiff.receipts.ledger import Ledger
 from promptdiff.receipts.prompt_files import prompt_changes
 from promptdiff.workflow.fetching import fetch_receipts
-from promptdiff.workflow.jobs import unevaluated
+from promptdiff.workflow.jobs import unevaluated, validated
 from promptdiff.workflow.next_steps import NextSteps
 from promptdiff.workflow.production import BRANCHES, Remote, Server, Update, usual_remote
 from promptdiff.workflow.releases import unproven_sides
 from promptdiff.workflow.reports import report_on
+from promptdiff.workflow.revision_names import as_on_server, hashes_explained
 from promptdiff.workflow.rollbacks import as_rollback, why_no_rollback
 from promptdiff.workflow.settings import check_proposed_settings
 from promptdiff.workflow.verdicts import Evaluator, RunOptions, Verdicts
 
-# Finds verdicts for the changes that have no receipt. The number counts the suites that differ.
+# Finds verdicts for the changes that have no receipt, and may refuse new tests that cannot run.
+# The number counts the suites that differ.
 Fallback = Callable[[Sides, Ledger, list[Change], int], dict[Change, Result]]
 
 
@@ -113,7 +115,12 @@ def check_received(objects: Objects, updates: list[Update]) -> Iterator[Report]:
     ledger.notes.incoming = next((each.new for each in updates if each.ref == NOTES_REF), None)
     server = Server(objects.repository)
     check = ShippingCheck(ledger, server, None)
-    return map(check.report, pushed_sides(objects, ledger, server, updates))
+    for pushed in pushed_sides(objects, ledger, server, updates):
+        sides = as_on_server(objects.repository, pushed)
+        report = check.report(sides)
+        if any(result.next_steps for result in report.suites):
+            report.notes.append(hashes_explained(sides, server))
+        yield report
 
 
 def left_to_ci(objects: Objects, ledger: Ledger, remote: Remote, update: Update) -> list[str]:
@@ -152,11 +159,26 @@ def is_due(ledger: Ledger, sides: Sides, change: Change) -> bool:
         return False
     receipts = ledger.decisive_for(change.suite.arm_digest)
     passed = any(receipt.verdict in ("pass", "measured") for receipt in receipts)
-    at_home = sides._replace(baseline=sides.baseline._replace(revision=None))
     # A branch that is not checked out is trusted if the pusher has run its bench before.
     me = sides.proposed.suites.source.objects.repository.identity
     ran = any((r.by, r.bench_digest) == (me, change.tests.bench_digest) for r in receipts)
-    return passed and (ran or distrust(at_home, change) is None)
+    return passed and (ran or _is_trusted(sides, change))
+
+
+def _is_trusted(sides: Sides, change: Change) -> bool:
+    """Production's side always is."""
+    at_home = sides._replace(baseline=sides.baseline._replace(revision=None))
+    return distrust(at_home, change) is None
+
+
+def _with_only_new_tests(sides: Sides, changes: list[Change]) -> list[Change]:
+    """They need no receipt, but a suite that cannot run would refuse everybody's next edit."""
+
+    def has_new_tests(change: Change) -> bool:
+        earlier = change.earlier if change.earlier_bench else None
+        return earlier is None or earlier.bench_digest != change.suite.bench_digest
+
+    return [c for c in changes if not (c.arm_changed or sides.only_suites) and has_new_tests(c)]
 
 
 def _is_stale(sides: Sides, change: Change) -> bool:
@@ -202,7 +224,10 @@ class ShippingCheck:
         unaware = self._evaluate and self._remote and sides.baseline.revision in self._remote.news
         meant = [change for change in edited if not (unaware and _is_stale(sides, change))]
         results = {c: rollback for c in meant if (rollback := self._rollback(sides, c))}
+        new_tests = _with_only_new_tests(sides, suite_changes.changes)
         if self._evaluate:
+            for change in new_tests:  # the commit hook does this too, unless it was skipped
+                validated(change, trusted=_is_trusted(sides, change))
             due = [c for c in meant if c not in results and is_due(self._ledger, sides, c)]
             options = RunOptions(trust=True, receipts_suffice=True)
             verdicts = Verdicts(sides, self._ledger, options, suites=suite_changes.touched)
@@ -210,7 +235,8 @@ class ShippingCheck:
         if self._fallback:
             undecided = (change for change in edited if change not in results)
             missing = [c for c in undecided if not self._ledger.standing(c.comparison).live]
-            results |= self._fallback(sides, self._ledger, missing, suite_changes.touched)
+            given = self._fallback(sides, self._ledger, missing + new_tests, suite_changes.touched)
+            results |= {change: given[change] for change in missing if change in given}
         listed = [
             change for change in suite_changes.changes if change.arm_changed or change.bench_changes
         ]

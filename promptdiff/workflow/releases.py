@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 
 from promptdiff.changes.lapses import before_lapses, is_in_lapse
 from promptdiff.changes.matching import matched
@@ -10,7 +10,7 @@ from promptdiff.changes.sides import Side, Sides, between, side_at
 from promptdiff.changes.tracked_suites import TrackedSuite
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import EMPTY_TREE
-from promptdiff.receipts.held_arms import MOST_ARMS_BACK, held_arms
+from promptdiff.receipts.held_arms import MOST_ARMS_BACK, HeldArm, held_arms
 from promptdiff.receipts.history import Step, steps_of
 from promptdiff.receipts.ledger import Ledger
 from promptdiff.receipts.receipt import Receipt
@@ -58,7 +58,7 @@ def unproven_in_production(
 ) -> Iterator[Sides]:
     """For CI, which runs after the push: production may by then hold a prompt that failed.
 
-    Yields the release against the last prompt that shipped, for each such suite.
+    Yields `released` against the last prompt that was fit to ship, for each such suite.
     """
     tip, commit = remote.production_tip, released.revision
     if not (tip and commit):
@@ -67,19 +67,52 @@ def unproven_in_production(
     for suite in released.suites.all:
         if suite.fault(bench=True) or matched(production, released.suites, suite).arm_changed:
             continue
-        arms = islice(held_arms(objects, ledger, suite, commit), MOST_ARMS_BACK)
-        own = next(arms, None)
-        if own is None or own.shipped or (own.receipt and own.receipt.verdict != "fail"):
+        arms = list(islice(held_arms(objects, ledger, suite, commit), MOST_ARMS_BACK))
+        fit, fault = _last_fit_and_fault(ledger, arms)
+        if fault is None:
             continue
-        shipped = next((each.digest for each in arms if each.shipped), None)
         last_held = (
             parent
-            for step in (steps_of(objects, suite, commit) if shipped else ())
+            for step in (steps_of(objects, suite, commit) if fit else ())
             for parent, change in zip(step.parents, step.changes, strict=False)
-            if change.baseline_digest == shipped
+            if change.baseline_digest == fit
+        )
+        how = "failed" if fault.receipt else "has no receipt"
+        remark = (
+            f"The prompt that {suite.file.name} got in {fault.commit[:7]} reached production, but "
+            f"{how}. Until one passes against the prompt before it, each is compared with that."
         )
         sides = between(side_at(objects, next(last_held, None)), released)
-        yield sides._replace(only_suites=[suite.path])
+        yield sides._replace(only_suites=[suite.path], remarks=(remark,))
+
+
+def _last_fit_and_fault(ledger: Ledger, arms: list[HeldArm]) -> tuple[str | None, HeldArm | None]:
+    """The last arm that was fit to ship, and the one after it if nothing has made up for that.
+
+    `arms` are newest first. A pass against an arm that failed does not make up for the failure.
+    An arm with no receipt counts only until a later one has shipped, since a team's history may
+    hold many from before it had the gate.
+    """
+    has_passed = arms and arms[0].receipt and arms[0].receipt.verdict != "fail"
+    unproven = [] if has_passed else list(takewhile(lambda held: not held.shipped, arms))
+    fit: list[str | None] = [
+        arms[-1].receipt.baseline_digest if arms and arms[-1].receipt else None
+    ]
+    fault = None
+    for held in reversed(arms):
+        against_fit = {
+            each.verdict
+            for each in ledger.decisive_for(held.digest)
+            if each.baseline_digest == fit[-1]
+        }
+        failed = not held.shipped and held.receipt and held.receipt.verdict == "fail"
+        if fault and (held.digest in fit or (against_fit and "fail" not in against_fit)):
+            fault = None
+        elif failed or held in unproven:
+            fault = fault or held
+        if fault is None:
+            fit.append(held.digest)
+    return fit[-1], fault
 
 
 class _History:

@@ -4,7 +4,7 @@ from promptdiff.changes.sides import Side, Sides
 from promptdiff.changes.tracked_suites import TrackedSuite
 from promptdiff.contracts.folders import SUITE_SUFFIXES
 from promptdiff.git.repository import Repository
-from promptdiff.workflow.production import tracked_remote
+from promptdiff.workflow.production import Remote, tracked_remote
 
 
 def named_arguments(sides: Sides, suite: TrackedSuite) -> tuple[str, ...]:
@@ -22,6 +22,28 @@ def named_arguments(sides: Sides, suite: TrackedSuite) -> tuple[str, ...]:
         if parting == old.revision:
             return (f"{production}...{proposed}",)
     return _name(repository, old, production) or sides.arguments[0], proposed
+
+
+def as_on_server(repository: Repository, sides: Sides) -> Sides:
+    """Labels an earlier commit with the server's name for it, if it has one."""
+    old = sides.baseline
+    if old.revision and old.revision.startswith(old.label):
+        old = old._replace(label=_name(repository, old, None) or old.label)
+    return sides._replace(baseline=old)
+
+
+def hashes_explained(sides: Sides, server: Remote) -> str:
+    """A server's commands keep their hashes, since its names may mean other commits in a clone."""
+    (old, new), label = sides.arguments, sides.baseline.label
+    if sides.baseline.revision == server.production_tip:
+        meaning = f"the server's {server.production_name}"
+    elif label == "production":
+        meaning = f"where this leaves the server's {server.production_name}"
+    elif label == "nothing":
+        meaning = "git's empty tree"
+    else:
+        meaning = "the last prompt that was fit to ship" + f", {label}" * (label not in old)
+    return f"In these commands, {old} is {meaning}, and {new} is the pushed {sides.proposed.label}."
 
 
 def _name(repository: Repository, side: Side, preferred: str | None) -> str | None:

@@ -307,3 +307,25 @@ def test_the_examples_work_as_written_with_a_copy_of_promptdiff(project, remote,
     workflow = ".github/workflows/github.yml"
     project.write(workflow, project.read(workflow).replace("mode:", "mood:"))
     assert '"mood" is not defined' in project.run("actionlint", code=1).text
+
+
+@pytest.mark.slow
+def test_main_stays_red_until_the_prompt_that_failed_is_mended(project, remote, forge):
+    def push(**options):
+        before = remote.id_of("main")
+        project.save()
+        project.git("push", "-q", "--no-verify")
+        return forge.push(remote, before, **options)
+
+    project.edit("BREAK refund")
+    assert push(code=1).stdout.count("FAIL") == 1
+    project.calls()
+    project.write("unrelated.txt", "x")
+    assert "reached production, but failed" in push(code=1).text
+    assert project.calls() == 0
+    project.edit("No worse than the commit before.")
+    push(code=1)
+    project.write(PROMPT, f"{ORIGINAL}Mended.\n")
+    push()
+    project.write("unrelated.txt", "y")
+    assert "No prompt differs" in push(mode="verify").text

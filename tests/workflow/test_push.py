@@ -435,3 +435,45 @@ def test_a_refusal_offers_to_waive_the_suite_that_it_is_about(project):
     project.suite(longer, apiKeyEnv="UNSET_KEY")
     project.edit("Be kind.")
     assert project.promptdiff(code=2).step("record").endswith(f":/{longer}")
+
+
+@pytest.mark.slow
+def test_the_server_names_the_refs_and_suites_that_it_refuses(project, remote):
+    remote.promptdiff("install", "--server")
+    project.write(".promptdiffconfig", "[promptdiff]\nprotect = main\n")
+    base = project.save()[:12]
+    project.git("tag", "v0")
+    project.git("push", "--no-verify", "origin", "main", "v0")
+    project.edit("BREAK refund")
+    broken = project.save()[:12]
+    project.git("tag", "v1")
+
+    def refusal(*refs):
+        text = project.git("push", "--no-verify", "origin", *refs, code=1).text
+        return " ".join(text.replace("remote:", "").split())
+
+    text = refusal("main", "v1")
+    assert "refused: triage in main; triage in tags/v1." in text
+    assert f"{base} is the server's main, and {broken} is the pushed main." in text
+    project.write(PROMPT, ORIGINAL)
+    project.save()
+    project.git("push", "--no-verify")
+    assert "v0 → tags/v1" in refusal("v1")
+
+
+@pytest.mark.slow
+def test_a_new_suite_that_cannot_run_is_refused_though_the_commit_hook_was_skipped(project, remote):
+    project.write("built/build.sh", "exit 3")
+    base = project.save()
+    project.git("push")
+    build = {"command": "sh build.sh", "inputs": ["build.sh"]}
+    project.suite("built/built.promptdiff.yaml", agent=None, build=build)
+    project.save()
+    assert "built.promptdiff.yaml" in project.git("push", code=1).text
+    assert "built.promptdiff.yaml" in project.promptdiff("ci", "--base", base, code=2).text
+    project.promptdiff("verify")  # which runs nothing
+
+    project.suite("built/built.promptdiff.yaml", agent="build.sh")
+    project.save()
+    project.git("push")
+    assert project.calls() == 0

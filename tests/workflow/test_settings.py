@@ -143,3 +143,11 @@ def test_a_new_production_branch_cannot_start_from_an_unchecked_one(project, nam
         founding = [Update("refs/heads/release", None, commit)]
         sides = pushed_sides(objects, Ledger(objects), seen_from(project), founding)
         assert bool(list(sides)) == checked
+
+
+def test_tags_stay_checked_unless_a_pattern_names_some(project):
+    refs = ("refs/tags/v1", "refs/tags/nightly", "refs/heads/topic")
+    ship(project, MAIN_ONLY)
+    assert list(map(seen_from(project).protects, refs)) == [True, True, False]
+    project.git("config", "promptdiff.protect", "main refs/tags/v*")
+    assert list(map(seen_from(project).protects, refs)) == [True, False, False]

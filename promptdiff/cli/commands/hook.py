@@ -16,6 +16,7 @@ from promptdiff.git.notes_sync import publish_notes
 from promptdiff.git.objects import Objects
 from promptdiff.git.repository import Repository
 from promptdiff.receipts.ledger import Ledger
+from promptdiff.report.content.safe_text import one_line
 from promptdiff.workflow.commit import CommitCheck, commit_mode, own_commit_mode
 from promptdiff.workflow.keyless import can_leave_to_ci, lacks_only_a_key
 from promptdiff.workflow.production import BRANCHES, Remote, Update
@@ -123,10 +124,16 @@ def _update_from_framework(remote: Remote) -> Update:
 def _on_server(objects: Objects) -> int:
     lines = (line.split(" ") for line in _stdin_lines())
     updates = [Update(ref, _object(old), _object(new)) for old, new, ref in lines]
-    codes = [_show(report, None) for report in check_received(objects, updates)]
-    if any(codes):
-        tell("\nThe push is refused. Once you have the receipts, send them: git promptdiff sync")
-    return max(codes, default=PASSED)
+    refused = [report for report in check_received(objects, updates) if _show(report, None)]
+    if refused:
+        tell(f"\nThe push is refused: {'; '.join(dict.fromkeys(map(_what_failed, refused)))}.")
+        tell("Once you have the receipts, send them: git promptdiff sync")
+    return max((EXIT_CODES[report.verdict] for report in refused), default=PASSED)
+
+
+def _what_failed(report: Report) -> str:
+    suites = dict.fromkeys(each.name for each in report.suites if each.verdict == "fail")
+    return one_line(f"{', '.join(suites)}{' in ' * bool(suites)}{report.proposed}")
 
 
 def _show(report: Report, evaluator: Evaluator | None) -> int:
