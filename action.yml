@@ -35,7 +35,7 @@ runs:
       # Without -I, Python would run a venv.py that the checkout holds.
       run: |
         "$PYTHON" -I -m venv "$RUNNER_TEMP/promptdiff-venv"
-        "$RUNNER_TEMP/promptdiff-venv/bin/pip" install --quiet "${GITHUB_ACTION_PATH}[dotprompt]"
+        "$RUNNER_TEMP/promptdiff-venv/bin/pip" install --quiet "${GITHUB_ACTION_PATH}[aws,dotprompt]"
     - if: inputs.mode == 'auto' || inputs.mode == 'evaluate'
       uses: actions/cache/restore@v5
       with:

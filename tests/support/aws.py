@@ -4,6 +4,7 @@ import functools
 import os
 
 import botocore.session
+import httpx
 from botocore.validate import validate_parameters
 
 from tests.support.endpoint import Answer
@@ -47,6 +48,46 @@ def conversed(*blocks, reason="end_turn", usage=None, **more):
 
 def refused(status, kind, **body):
     return Answer(status=status, body=body, headers={"x-amzn-ErrorType": f"{kind}:http://a/b/"})
+
+
+def over_llama_server(base_url, api_key):
+    """A script that answers both services' requests with a real model."""
+
+    def post(path, body):
+        url, key = base_url.removesuffix("/v1") + path, {"authorization": f"Bearer {api_key}"}
+        return httpx.post(url, json=body, headers=key, trust_env=False, timeout=120).json()
+
+    def converse(body):
+        turns = [{"role": "system", "content": body.get("system", [])}, *body["messages"]]
+        messages = [
+            turn | {"content": turn["content"][0]["text"]} for turn in turns if turn["content"]
+        ]
+        config = body["inferenceConfig"]
+        settings = {"temperature": config["temperature"], "max_tokens": config["maxTokens"]}
+        reply = post("/v1/chat/completions", {"messages": messages, **settings})
+        [choice], counts = reply["choices"], reply["usage"]
+        usage = {
+            "inputTokens": counts["prompt_tokens"],
+            "outputTokens": counts["completion_tokens"],
+        }
+        reason = {"stop": "end_turn", "length": "max_tokens"}[choice["finish_reason"]]
+        return conversed(choice["message"]["content"], reason=reason, usage=usage)
+
+    def generate(inputs, parameters):
+        settings = {"n_predict": parameters["max_new_tokens"]}
+        settings["temperature"] = parameters["temperature"] if parameters["do_sample"] else 0
+        reply = post("/completion", {"prompt": inputs, **settings})
+        details = {"finish_reason": "length" if reply["stop_type"] == "limit" else "eos_token"}
+        return Answer(body=[{"generated_text": reply["content"], "details": details}])
+
+    def script(request):
+        if request.path.endswith("/converse"):
+            return converse(check_request(request.body))
+        if "inputs" in request.body:
+            return generate(**request.body)
+        return Answer(body=post("/v1/chat/completions", request.body))
+
+    return script
 
 
 def _check(value, shape):

@@ -3,7 +3,9 @@
 import pytest
 
 from promptdiff.contracts.request import Function
+from tests.support.aws import KEYS, environment, over_llama_server
 from tests.support.calls import ask, failure
+from tests.support.endpoint import Endpoint
 from tests.support.llama import llama_server, write_gguf
 
 pytestmark = pytest.mark.slow
@@ -89,3 +91,21 @@ def test_the_responses_api_makes_a_function_call_and_reads_its_result(server):
         return usage.input + usage.cached_input
 
     assert tokens_read_with("Sunny, with a light wind from the west.") > tokens_read_with("Sunny.")
+
+
+@pytest.mark.parametrize(
+    ("name", "api", "cap"),
+    [
+        ("bedrock", None, "maxTokens"),
+        ("sagemaker", None, "max_tokens"),
+        ("sagemaker", "generate", "max_new_tokens"),
+    ],
+)
+def test_a_model_behind_an_aws_api_answers_and_is_capped(server, name, api, cap):
+    prompt = "The capital of France is" if api else QUESTION
+    with Endpoint(over_llama_server(**server)) as aws:
+        fields = {"base_url": aws.url, "api": api, "environment": environment(**KEYS)}
+        reply = ask(name, prompt, params=GREEDY | {"max_tokens": 24}, **fields)
+        cut = ask(name, prompt, params=GREEDY | {"max_tokens": 1}, **fields)
+    assert "Paris" in reply.output
+    assert cut.truncated == f"{cap} (1)"
