@@ -165,11 +165,12 @@ class _SuggestRun:
             outcome = yield from self._verify(answer, wish, is_brief=question.is_brief)
             report.drafted += 1
             if isinstance(outcome, Draft):
-                if not any(_is_same(outcome.scenario, each.scenario) for each in report.kept):
+                if any(_is_same(outcome.scenario, each.scenario) for each in report.kept):
+                    self._count("repeats another")  # which is now proven to guard this line too
+                else:
                     report.kept.append(outcome)
-                    return
-                outcome = _Discarded("repeats another", "Another test is the same.")
-            report.discarded[outcome.reason] = report.discarded.get(outcome.reason, 0) + 1
+                return
+            self._count(outcome.reason)
             bugs += [outcome.bug] if outcome.bug else []
             failures.append(Failure(answer, outcome.advice))
             if names and outcome.reason == _NO_TEST and not question.is_brief:
@@ -178,6 +179,9 @@ class _SuggestRun:
             else:
                 question = Question(rule, tuple(failures), False)
         report.possible_bugs += bugs[:1]
+
+    def _count(self, reason: str) -> None:
+        self.report.discarded[reason] = self.report.discarded.get(reason, 0) + 1
 
     def _rest_of_prompt(self, wish: _Wish) -> str:
         rest = self._prompt

@@ -22,10 +22,18 @@ def symptoms_of(result: Result, bench: Bench, notes: list[str]) -> list[Symptom]
     failed = [each for each in result.scenarios if each.verdict == "fail"]
     metrics = [name for name, metric in result.metrics.items() if metric.verdict == "fail"]
     worse = [each for each in failed if _loss(each, TASK_SUCCESS) > 0]
+    # The gate stops at its first failure. What it left open may fail once that is mended.
+    doubted = [
+        each
+        for each in result.scenarios
+        if worse and each.verdict != "fail" and each.name in result.to_excuse
+        if _loss(each, TASK_SUCCESS) > 0
+    ]
     symptoms: list[Symptom] = []
-    for each in sorted(worse, key=lambda each: -_loss(each, TASK_SUCCESS)):
+    for each in sorted([*worse, *doubted], key=lambda each: -_loss(each, TASK_SUCCESS)):
         if not each.dataset:
-            symptoms.append(Symptom(names[each.name], (cases[each.name],)))
+            is_proven = each.verdict == "fail"
+            symptoms.append(Symptom(names[each.name], (cases[each.name],), is_proven=is_proven))
             continue
         rows = [row for row in each.dataset.flipped if _loss(row, TASK_SUCCESS) > 0]
         rows.sort(key=lambda row: -_loss(row, TASK_SUCCESS))

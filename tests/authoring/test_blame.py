@@ -1,5 +1,7 @@
+import itertools
 import json
 import sys
+from collections import defaultdict
 
 import pytest
 
@@ -46,6 +48,20 @@ def test_a_setting_and_a_deleted_line_that_only_fail_together(project):
     assert {hunk.cause for hunk in report.hunks} == {None, 1}
     assert files[SUITE].decode() == project.read(SUITE).replace("small", "scripted")
     assert project.receipts() == []
+
+
+def test_a_scenario_that_the_gate_left_open_when_it_stopped_is_searched_too(project):
+    drawn = defaultdict(itertools.count)
+
+    def script(request):
+        is_spared = request.user == "login ticket" and next(drawn[request.system]) % 4 == 0
+        return "right" if is_spared else obedient(request)
+
+    project.endpoint.script = script
+    project.edit("BREAK refund.\nBe kind.\nBREAK login.")
+    (gated,) = project.report("--no-daemon", code=1)["suites"]
+    assert [each["name"] for each in gated["scenarios"] if each["verdict"] == "fail"] == ["refund"]
+    assert [text for _, _, text in guilty(blamed(project)[0])] == ["BREAK refund.", "BREAK login."]
 
 
 def test_an_endpoint_never_gets_the_other_ones_key(project, monkeypatch):

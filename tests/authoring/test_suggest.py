@@ -56,7 +56,9 @@ def test_an_edit_gets_a_target_that_the_gate_finds_met(project):
     project.write(PROMPT, "Know refund.\n")
     project.save()
     project.edit("Know thanks.")
-    (kept,) = suggested(project, write=True).kept
+    report = suggested(project, write=True)
+    (kept,) = report.kept
+    assert report.discarded == {"repeats another": 1}
     assert (kept.scenario["kind"], kept.passes_without[0]) == ("target", 0)
     assert project.report("--no-daemon")["suites"][0]["scenarios"][1]["status"] == "target_met"
 

@@ -8,7 +8,7 @@ from typing import Any
 from promptdiff.files.documents import Plain
 
 _NO_SCENARIOS = [
-    "  # None yet. Add some with `git promptdiff import FILE` or `git promptdiff suggest`.",
+    "  # Add scenarios with `git promptdiff import FILE` or `git promptdiff suggest`.",
     "  # Or write a message that your users send, and what a good answer holds:",
     "  # - name: refund",
 ]
