@@ -151,10 +151,9 @@ class _Case:
             return Hunk(path=file.path, start=1, end=end, before=before, after=after)
         before, after = file.texts[0][slice(*old)], file.texts[1][slice(*new)]
         # A deleted line begins with the line break before it.
-        lead = (after or before).removesuffix((after or before).lstrip()) if after.strip() else ""
-        position = new.start + len(lead if after.strip() else before[:1] * (before[:1] == "\n"))
+        lead = len(after) - len(after.lstrip()) if after.strip() else before.startswith("\n")
         last_line = file.texts[1].rstrip("\n").count("\n") + 1
-        start = min(file.texts[1].count("\n", 0, position) + 1, last_line)
+        start = min(file.texts[1].count("\n", 0, new.start + lead) + 1, last_line)
         secrets = secrets_of(self.change.suite.file.keys, {})
         secrets |= secrets_of(self.change.baseline.keys, {}) if self.change.baseline else {}
         if before.split() != after.split():

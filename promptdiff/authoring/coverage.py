@@ -17,6 +17,7 @@ from promptdiff.changes.tracked_suites import Suites, TrackedSuite
 from promptdiff.contracts.job import Job
 from promptdiff.contracts.probes import Coverage, Instruction, ProbeReport, probe_report
 from promptdiff.errors import Refusal, in_suite
+from promptdiff.gating.evidence import COST, LATENCY
 from promptdiff.suite.arm.arm import Arm
 from promptdiff.suite.bench.bench import BenchScenario
 from promptdiff.suite.bench.calibration import require_calibrated
@@ -43,12 +44,12 @@ def selected_suites(suites: Suites, paths: list[str]) -> list[TrackedSuite]:
 
 
 def coverage(suites: list[TrackedSuite], session: Session, *, full: bool) -> ProbeReport[Coverage]:
-    surveys = [CoverageRun(suite, full=full) for suite in suites]
-    for each in surveys:
+    runs = [CoverageRun(suite, full=full) for suite in suites]
+    for each in runs:
         spending = Spending(session, each.report, each.suite.file.keys.max_total_usd)
         with spending.until_stopped():
             each.measure(spending)
-    return probe_report([each.conclude() for each in surveys])
+    return probe_report([each.conclude() for each in runs])
 
 
 class CoverageRun:
@@ -79,8 +80,8 @@ class CoverageRun:
         prober = Prober(spending, self._job)
         run(find_guards(guards, numbers, self._named, hints.earlier), prober)
         by_name = set(guards.guarded)
-        self._unconfirmed = rest = {number for number in numbers if number not in by_name}
-        run(find_guards(guards, sorted(rest), self._rows, hints.earlier), prober)
+        self._unconfirmed = set(numbers) - by_name
+        run(find_guards(guards, sorted(self._unconfirmed), self._rows, hints.earlier), prober)
         for number in sorted(guards.guarded.keys() - by_name):
             if not self._gate_notices(number, spending):
                 self._unnoticed.add(number)
@@ -144,7 +145,7 @@ class CoverageRun:
         suite, without = self.suite, self.arm_without(frozenset([number]))
         job = gate_job(suite, part_of(suite.bench, rows), suite.arm, without)
         (result,) = spending.evaluate([job])
-        return bool(set(result.to_excuse) - {"cost_per_run", "p95_latency_ms"})
+        return bool(set(result.to_excuse) - {COST, LATENCY})
 
     def _job(self, removed: Hashable, cases: Sequence[int]) -> Job:
         suite, arm = self.suite, self.arm_without(cast(frozenset[int], removed))

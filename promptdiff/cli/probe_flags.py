@@ -34,6 +34,11 @@ def suite_paths(repository: Repository, arguments: Namespace) -> list[str]:
     return [from_top(repository, path) for path in arguments.files + arguments.paths]
 
 
+def suite_words(report: ProbeReport[P], found: P, paths: list[str]) -> list[str]:
+    """What names this suite in a next step, unless it is the only one that would be chosen."""
+    return [f":/{found.path}"] if paths or report.suites[1:] else []
+
+
 @contextmanager
 def session_for(arguments: Namespace) -> Iterator[Session]:
     evaluator = Evaluator.bounded_by(arguments)

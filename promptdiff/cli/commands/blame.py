@@ -7,7 +7,7 @@ from argparse import Namespace
 from promptdiff.authoring.blame import blame
 from promptdiff.cli import terminal
 from promptdiff.cli.parsing import Parser
-from promptdiff.cli.probe_flags import add_probe_flags, exit_code, page, session_for
+from promptdiff.cli.probe_flags import add_probe_flags, exit_code, page, session_for, suite_words
 from promptdiff.cli.side_flags import add_side_flags, sides_and_paths
 from promptdiff.contracts.probes import Blame
 from promptdiff.contracts.result import NextStep
@@ -41,7 +41,7 @@ def run(arguments: Namespace) -> int:
             return []
         words = ["git", "promptdiff", "blame", *sides.arguments, "--patch"]
         words += ["--trust"] * arguments.trust
-        words += ["--", f":/{found.path}"] * bool(paths or report.suites[1:])
+        words += ["--", *named] if (named := suite_words(report, found, paths)) else []
         # In a subfolder, `git apply` silently leaves out the files above it.
         apply = ["git", *(["-C", repository.root] if repository.prefix else []), "apply"]
         if arguments.staged:

@@ -14,6 +14,7 @@ from promptdiff.cli.probe_flags import (
     page,
     session_for,
     suite_paths,
+    suite_words,
 )
 from promptdiff.cli.report_flags import Destination, add_report_flags
 from promptdiff.cli.terminal import tell
@@ -47,8 +48,8 @@ def run(arguments: Namespace) -> int:
         report = coverage(suites, session, full=arguments.full)
 
     def steps(found: Coverage) -> list[NextStep]:
-        which = f" {shlex.quote(f':/{found.path}')}" if paths or report.suites[1:] else ""
-        step = NextStep("Draft the missing tests", f"git promptdiff suggest{which}")
+        words = ["git", "promptdiff", "suggest", *suite_words(report, found, paths)]
+        step = NextStep("Draft the missing tests", shlex.join(words))
         return [step] if found.unguarded_tokens and not found.plan else []
 
     def write(format: str, color: bool) -> str:

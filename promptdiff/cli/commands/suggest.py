@@ -16,6 +16,7 @@ from promptdiff.cli.probe_flags import (
     page,
     session_for,
     suite_paths,
+    suite_words,
 )
 from promptdiff.contracts.probes import Suggestions
 from promptdiff.contracts.result import NextStep
@@ -45,8 +46,8 @@ def run(arguments: Namespace) -> int:
         return exit_code(report)
 
     def steps(found: Suggestions) -> list[NextStep]:
-        which = f" {shlex.quote(f':/{found.path}')}" if paths or report.suites[1:] else ""
-        step = NextStep("Add them to the suite", f"git promptdiff suggest --write{which}")
+        words = ["git", "promptdiff", "suggest", "--write", *suite_words(report, found, paths)]
+        step = NextStep("Add them to the suite", shlex.join(words))
         return [step] if found.kept and not arguments.write else []
 
     for found in report.suites:
