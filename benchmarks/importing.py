@@ -48,19 +48,20 @@ def is_selected(path: Path) -> bool:
 
 
 def load(path: str) -> None:
-    """From the files as they were written, as a gate reads them."""
+    """From the files as they were written, as a gate reads them. It runs a `build`."""
     source = DiskSource()
     suite = read_suite(source, path)
     bench, arm = read_bench(source, suite), read_arm(source, suite, suite.keys)
     kinds = literal_kinds(bench, first="regression")
-    validate(assemble(source, suite, bench, None, arm, rules="gate", kinds=kinds, environment={}))
+    parts = (source, suite, bench, None, arm)
+    validate(assemble(*parts, rules="gate", kinds=kinds, environment=os.environ))
 
 
-def outcome(path: Path, model: str | None = None) -> tuple[str, list[str], bool]:
+def outcome(path: Path, *, trust: bool) -> tuple[str, list[str], bool]:
     """How far it got, why no further, and whether it has an assertion."""
-    name = re.sub(r"\W", "-", f"{path.stem}-{model}")
+    name = re.sub(r"\W", "-", path.stem)
     try:
-        imported = prepare(str(path), Options(name=name, model=model))
+        imported = prepare(str(path), Options(name=name, trust=trust))
     except Refusal as refusal:
         return "refused", [str(refusal).rpartition("\n")[2].partition(": ")[2]], False
     write(imported)
@@ -70,9 +71,7 @@ def outcome(path: Path, model: str | None = None) -> tuple[str, list[str], bool]
         for suite in imported.suites:
             load(suite)
     except Refusal as refusal:
-        is_the_model = models and outcome(path, "behind-a-gateway")[0] == "whole"
-        state = "whole once given --model" if is_the_model else "does not load"
-        return state, [*(models or [str(refusal)]), *lost], bool(imported.checks)
+        return "does not load", [*(models or [str(refusal)]), *lost], bool(imported.checks)
     return "loads, with something left out" if lost else "whole", lost, bool(imported.checks)
 
 
@@ -80,6 +79,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=Path)
     parser.add_argument("--each", action="store_true", help="also print each config's outcome")
+    parser.add_argument("--trust", action="store_true", help="run the examples' test generators")
     arguments = parser.parse_args()
     # promptfoo too needs it, for a Vertex AI config that names no project.
     os.environ.setdefault("GOOGLE_CLOUD_PROJECT", "example")
@@ -88,7 +88,9 @@ def main() -> None:
         copytree(examples, ".", dirs_exist_ok=True)
         configs = sorted(Path().rglob("promptfooconfig*"))
         data = [path for path in configs if path.suffix in (".yaml", ".yml", ".json")]
-        outcomes = {path: outcome(path) for path in data if is_selected(path)}
+        outcomes = {
+            path: outcome(path, trust=arguments.trust) for path in data if is_selected(path)
+        }
     for path, (state, reasons, _) in outcomes.items() if arguments.each else ():
         print(f"{path}: {state}", *dict.fromkeys(reasons), sep="\n    ")
     whole = [has_checks for state, _, has_checks in outcomes.values() if state == "whole"]

@@ -14,6 +14,8 @@ from promptdiff.suite.bench.bench import literal_kinds, read_bench
 from promptdiff.suite.format.loading import read_suite
 from tests.support.measuring import run_jobs
 
+HAS_A = [{"type": "contains", "value": "a"}]
+
 
 def save(path, value):
     """Text as it is, and data in the format that the name has."""
@@ -37,6 +39,15 @@ def imported(path, value=None, **options):
     return outcome
 
 
+def import_config(options=None, **keys):
+    usual = {
+        "prompts": ["Say {{word}}"],
+        "providers": ["openai:gpt-4.1"],
+        "tests": [{"vars": {"word": "a"}, "assert": HAS_A}],
+    }
+    return imported("promptfooconfig.yaml", usual | keys, **options or {})
+
+
 def written(outcome, ending):
     (data,) = (data for path, data in outcome.files.items() if path.endswith(ending))
     if ending.endswith(".jsonl"):
@@ -55,6 +66,10 @@ def job_of_suite(path):
     kinds = literal_kinds(bench, first="regression")
     parts = (source, suite, bench, None, arm)
     return assemble(*parts, rules="measure", kinds=kinds, environment=os.environ)
+
+
+def sent(suite):
+    return [each.proposed.messages[-1]["content"] for each in job_of_suite(suite).scenarios]
 
 
 def passes(path):

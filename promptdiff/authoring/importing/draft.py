@@ -31,6 +31,7 @@ class Options(NamedTuple):
     runner: str | None = None
     model: str | None = None
     base_url: str | None = None
+    trust: bool = False
 
 
 class Tests(NamedTuple):

@@ -51,7 +51,10 @@ def recognise(path: str) -> Recognised:
     if path.endswith(SUITE_SUFFIXES):
         raise Refusal(f"{path} is a suite already.")
     if suffix in _CODE:
-        raise Refusal(f"{path} is code, which import does not run. Save its value as YAML or JSON.")
+        raise Refusal(
+            f"{path} is code. Save its value as YAML or JSON or, if it makes tests, name it under "
+            "`tests` in a promptfoo config."
+        )
     if suffix in _TABLES:
         if not any("_expected" in each.lower() for each in read_rows(read_bytes(path), path)[0]):
             raise Refusal(

@@ -28,6 +28,7 @@ def add_arguments(parser: Parser) -> None:
     parser.value("--runner", None, "of a new suite; default: the file's", choices=RUNNER_NAMES)
     parser.value("--model", "MODEL", "of a new suite; default: the file's")
     parser.value("--base-url", "URL", "of a new suite; default: the file's")
+    parser.switch("--trust", help="run the code that makes a promptfoo config's tests")
     parser.switch("--dry-run", help="show what would be written, and write nothing")
     parser.switch("--json", help="print the outcome as JSON")
 
@@ -40,9 +41,10 @@ def run(arguments: Namespace) -> int:
     if arguments.json:
         sys.stdout.write(render_json(as_data(arguments.file, imported, dry_run=arguments.dry_run)))
     else:
-        given = {flag: value for flag, value in options._asdict().items() if value is not None}
-        flags = [word for flag, value in given.items() for word in (f"--{flag}", str(value))]
-        command = [arguments.file, *flags]
+        command = [arguments.file]
+        for name, value in options._asdict().items():
+            flag = f"--{name.replace('_', '-')}"
+            command += [flag] if value is True else [flag, str(value)] if value else []
         say("\n".join(as_lines(command, imported, width(), dry_run=arguments.dry_run)))
     return FAILED if imported.problems else PASSED
 

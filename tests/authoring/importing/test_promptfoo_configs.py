@@ -3,25 +3,20 @@ from pathlib import Path
 import pytest
 
 from promptdiff.errors import Refusal
-from tests.support.imports import imported, job_of_suite, left_out, passes, save, written
+from tests.support.imports import (
+    HAS_A,
+    import_config,
+    imported,
+    left_out,
+    passes,
+    save,
+    sent,
+    written,
+)
 
 CONFIG = "promptfooconfig.yaml"
 BEDROCK = "https://bedrock-runtime.r.amazonaws.com"
 VERTEX = "https://r-aiplatform.googleapis.com/v1/projects/p/locations/r/endpoints/openapi"
-HAS_A = [{"type": "contains", "value": "a"}]
-
-
-def import_config(options=None, **keys):
-    usual = {
-        "prompts": ["Say {{word}}"],
-        "providers": ["openai:gpt-4.1"],
-        "tests": [{"vars": {"word": "a"}, "assert": HAS_A}],
-    }
-    return imported(CONFIG, usual | keys, **options or {})
-
-
-def sent(suite):
-    return [each.proposed.messages[-1]["content"] for each in job_of_suite(suite).scenarios]
 
 
 def test_the_model_gets_the_request_that_promptfoo_sent(echo):
@@ -79,9 +74,7 @@ def test_tests_come_from_files_references_and_scenarios():
     table = written(outcome, ".yaml")["scenarios"][2]
     assert table["name"] == "from-a-table"
     assert [grader["contains"] for grader in table["grader"]] == [["csv"], ["c"]]
-    assert left_out(outcome) == [
-        "test tests[2]: the tests are made by code, which import does not run"
-    ]
+    assert left_out(outcome) == ["test tests[2]: file://make.py:tests runs only with --trust"]
 
 
 def test_many_tests_of_one_shape_become_a_dataset(echo):
@@ -211,7 +204,10 @@ def test_no_key_is_written_from_a_variable_an_assertion_or_another_file():
 @pytest.mark.parametrize(
     ("keys", "said"),
     [
-        ({"prompts": ["file://make.js"]}, "made by code"),
+        ({"prompts": ["exec:make"]}, "made by a program"),
+        ({"prompts": ["file://make.js"]}, "make.js does not exist"),
+        ({"prompts": ["{{ a | mine }} {{ env.HOME }}"]}, "reads the environment"),
+        ({"prompts": ["{{ _conversation | length }}"]}, "more than replaying"),
         ({"tests": "huggingface://datasets/a/b"}, "fetched from a service"),
         ({"tests": "file://absent.csv"}, "no file is named absent.csv"),
         ({"tests": None, "redteam": {}}, "promptfoo makes these tests"),

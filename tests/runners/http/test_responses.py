@@ -141,3 +141,15 @@ def test_commentary_is_not_part_of_the_answer():
 
     answer = with_output(message("commentary", "Checking."), message("final_answer", "{}"))
     assert reply_to(answer).output == "{}"
+
+
+def test_a_call_to_an_mcp_server_is_recorded_and_awaits_no_result():
+    served = {"type": "mcp_call", "name": "ask", "arguments": '{"q": 1}', "output": ""}
+    broken = served | {"error": "down"}
+    own = {"type": "function_call", "name": "now", "arguments": "{}", "call_id": "c1"}
+    reply = reply_to(with_output(served, broken, own))
+    assert reply.tool_calls[:2] == (
+        ToolCall("ask", {"q": 1}, result=""),
+        ToolCall("ask", {"q": 1}, result="down", failed=True),
+    )
+    assert reply.open_calls == [ToolCall("now", {}, "c1")]

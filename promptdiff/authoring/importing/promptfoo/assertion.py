@@ -19,6 +19,7 @@ class Assertion(NamedTuple):
     threshold: float | None
     transforms: tuple[str, ...]  # in the order that they apply
     keys: Keys
+    service: Keys | None = None  # that a script asks for it
 
     @property
     def title(self) -> str:

@@ -1,21 +1,24 @@
 """A config's tests, from wherever they are kept, each with its defaults merged in."""
 
 import itertools
+import json
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from promptdiff import limits
 from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried
-from promptdiff.authoring.importing.promptfoo import files
+from promptdiff.authoring.importing.promptfoo import files, running
+from promptdiff.authoring.importing.promptfoo.hooks import after_hooks, transformed
 from promptdiff.authoring.importing.promptfoo.table_rows import case_of
 from promptdiff.authoring.importing.reading import as_list, json_lines, read_bytes
 from promptdiff.errors import Refusal
 from promptdiff.suite.bench.datasets import read_rows
 
 TABLES = (".csv", ".tsv", ".xlsx", ".xls")
+_MADE_ONCE = "{} ran once, now. After an edit to it, import again"
 _INHERITED = ("threshold", "prompts", "providers", "provider", "assertScoringFunction")
 
 
@@ -24,32 +27,75 @@ class Case(NamedTuple):
     keys: Keys
 
 
-def default_test(config: Keys, folder: str) -> Keys:
+def read_cases(draft: Draft, config: Keys, folder: str) -> tuple[Keys, list[Case]]:
+    """The default test, and the tests in the order that promptfoo runs them."""
+    default = _default_test(config, folder)
+    written = list(_cases(draft, config.get("tests"), "tests", folder))
+    has_tests = bool(config.get("tests") or config.get("scenarios"))
+    if config.get("extensions"):
+        before = config | {"defaultTest": default, "tests": [each.keys for each in written]}
+        (config,) = after_hooks(draft, config, "beforeAll", [before])
+        if config.get("prompts") != before.get("prompts"):
+            draft.leave_out("prompt", "extensions", "a hook's change to the prompts is not made")
+        default, places = _default_test(config, folder), [each.place for each in written]
+        if (tests := as_list(config.get("tests"))) != before["tests"]:
+            places = [f"test {number} after beforeAll" for number in range(1, len(tests) + 1)]
+        written = list(_all_checked(draft, zip(places, tests, strict=True), folder))
+    written += _scenario_cases(draft, config, folder)
+    if not (has_tests or written):
+        written = [Case("defaultTest", _checked({}, folder))]
+    merged = [Case(place, _with_default(default, keys)) for place, keys in written]
+    cases = list(_expanded(draft, _with_transformed_variables(draft, merged), folder))
+    if config.get("extensions"):
+        tests = after_hooks(draft, config, "beforeEach", [each.keys for each in cases])
+        places = [each.place for each in cases]
+        cases = list(_all_checked(draft, zip(places, tests, strict=True), folder))
+    return default, cases
+
+
+def _default_test(config: Keys, folder: str) -> Keys:
     try:
         return _checked(files.loaded(config.get("defaultTest") or {}, folder), folder)
     except NotCarried as reason:
         raise Refusal(f"defaultTest, which every test uses, cannot be read: {reason}.") from None
 
 
-def read_cases(draft: Draft, config: Keys, folder: str, default: Keys) -> list[Case]:
-    written = list(_cases(draft, config.get("tests"), "tests", folder))
-    written += _scenario_cases(draft, config, folder)
-    if not (config.get("tests") or config.get("scenarios")):
-        written = [Case("defaultTest", _checked({}, folder))]
-    cases: list[Case] = []
-    for place, keys in written:
-        merged = {key: default[key] for key in _INHERITED if key in default} | _over(default, keys)
-        if merged["options"].get("disableDefaultAsserts"):
-            merged["assert"] = keys["assert"]
+def _with_default(default: Keys, keys: Keys) -> Keys:
+    merged = {key: default[key] for key in _INHERITED if key in default} | _over(default, keys)
+    own = {"assert": keys["assert"]} if merged["options"].get("disableDefaultAsserts") else {}
+    return merged | own
+
+
+def _with_transformed_variables(draft: Draft, cases: list[Case]) -> list[Case]:
+    by_code: dict[str, list[Case]] = {}
+    for case in cases:
+        if code := case.keys["options"].pop("transformVars", None):
+            by_code.setdefault(str(code), []).append(case)
+    for code, group in by_code.items():
         try:
-            cases += [
-                Case(place, merged | {"vars": each}) for each in _combinations(merged, folder)
-            ]
+            variables = transformed(draft, code, [each.keys["vars"] for each in group])
+        except NotCarried as reason:
+            for case in group:
+                differs = f"the input may differ, since transformVars was not applied: {reason}"
+                draft.leave_out("check", case.place, differs)
+            continue
+        for case, each in zip(group, variables, strict=True):
+            case.keys["vars"] = each
+            draft.changed(case.place, _MADE_ONCE.format("`transformVars`"))
+    return cases
+
+
+def _expanded(draft: Draft, cases: list[Case], folder: str) -> Iterator[Case]:
+    count = 0
+    for place, keys in cases:
+        try:
+            combinations = _combinations(keys, folder)
         except NotCarried as reason:
             draft.leave_out("test", place, reason)
-        if len(cases) > limits.SCENARIOS:
+            continue
+        if (count := count + len(combinations)) > limits.SCENARIOS:
             raise Refusal(f"{draft.source} is over the limit of {limits.SCENARIOS:,} tests.")
-    return cases
+        yield from (Case(place, keys | {"vars": each}) for each in combinations)
 
 
 def _over(under: Keys, case: Keys) -> Keys:
@@ -84,31 +130,48 @@ def _scenario_cases(draft: Draft, config: Keys, folder: str) -> Iterator[Case]:
 def _cases(draft: Draft, written: Any, key: str, folder: str) -> Iterator[Case]:
     for number, item in enumerate(as_list(written)):
         place = f"{key}[{number}]" if isinstance(written, list) else key
-        item = item["path"] if isinstance(item, dict) and "path" in item else item
+        named = item["path"] if isinstance(item, dict) and "path" in item else item
         try:
-            found = (
-                list(_in_files(item, folder)) if isinstance(item, str) else [(place, item, folder)]
-            )
+            if not isinstance(named, str):
+                yield from _all_checked(draft, [(place, item)], folder)
+            elif files.is_code(named):
+                settings = item.get("config") if isinstance(item, dict) else None
+                yield from _all_checked(draft, _made(draft, named, settings, place, folder), folder)
+            else:
+                for found, own_folder in list(_in_files(named, folder)):
+                    yield from _all_checked(draft, found, own_folder)
         except NotCarried as reason:
             draft.leave_out("test", place, reason)
-            continue
-        for inner_place, keys, own_folder in found:
-            try:
-                is_row = isinstance(keys, _Row)
-                yield Case(inner_place, _checked(case_of(keys) if is_row else keys, own_folder))
-            except NotCarried as reason:
-                draft.leave_out("test", inner_place, reason)
+
+
+def _all_checked(draft: Draft, found: Iterable[tuple[str, Any]], folder: str) -> Iterator[Case]:
+    for place, keys in found:
+        try:
+            yield Case(place, _checked(case_of(keys) if isinstance(keys, _Row) else keys, folder))
+        except NotCarried as reason:
+            draft.leave_out("test", place, reason)
+
+
+def _made(
+    draft: Draft, written: str, settings: Any, place: str, folder: str
+) -> list[tuple[str, Any]]:
+    code = files.FILE + written.removeprefix(files.FILE)
+    given = [] if settings is None else [files.all_loaded(settings, folder)]
+    ((tests, _),) = running.run(draft, code, [given], usual="generate_tests")
+    if not isinstance(tests, list) or not tests:
+        raise NotCarried(f"{code} gave no list of tests")
+    draft.changed(place, _MADE_ONCE.format("The code that makes the tests"))
+    return [(f"{place} item {number}", each) for number, each in enumerate(tests, 1)]
 
 
 class _Row(dict[str, str]):
     """Of a table."""
 
 
-def _in_files(written: str, folder: str) -> Iterator[tuple[str, Any, str]]:
+def _in_files(written: str, folder: str) -> Iterator[tuple[list[tuple[str, Any]], str]]:
+    """Each file's tests with their places, and its folder."""
     if re.match(r"(?!file:)\w+://", written):
         raise NotCarried("the tests are fetched from a service. Save them as CSV or JSONL")
-    if files.is_code(written):
-        raise NotCarried("the tests are made by code, which import does not run")
     if re.search(r"\.xlsx?#", written):
         raise NotCarried("it names one sheet of a workbook. Save that sheet as CSV")
     for path in files.matches(folder, written):
@@ -127,14 +190,15 @@ def _in_files(written: str, folder: str) -> Iterator[tuple[str, Any, str]]:
             ]
         else:
             raise NotCarried(f"{name} is not YAML, JSON, JSONL, CSV or a workbook")
-        for place, keys in found:
-            yield f"{name} {place}", keys, os.path.dirname(path)
+        yield [(f"{name} {place}", keys) for place, keys in found], os.path.dirname(path)
 
 
 def _checked(keys: Any, folder: str) -> Keys:
     """With `vars`, `options` and `assert` all there, and of the right kinds."""
     if not isinstance(keys, dict):
         raise NotCarried(keys if isinstance(keys, ValueError) else "it is not a mapping of keys")
+    if json.dumps(running.FUNCTION) in json.dumps(keys):
+        raise NotCarried("it holds a function. Save that in a file, and name it as file://")
     variables = keys.get("vars") or {}
     if isinstance(variables, str | list):
         paths = [path for each in as_list(variables) for path in files.matches(folder, str(each))]

@@ -66,7 +66,7 @@ def loaded(value: Any, folder: str) -> Any:
     if not is_file(value):
         return value
     if is_code(value):
-        raise NotCarried(f"{value} is code, which import does not run")
+        raise NotCarried(f"{value} is code. Save its value as YAML or JSON")
     path = path_of(folder, value)
     return document_in(path) if path.endswith(DOCUMENTS) else text_in(path).strip()
 

@@ -10,10 +10,10 @@ _TAKE_CELLS = ("contains", "notContains", "anyOf", "equals", "criteria", "contex
 _COLUMNS_WITH_A_MEANING = {"name", "messages"}
 
 
-def folded(draft: Draft, scenarios: list[Keys], name: str) -> list[Keys]:
+def folded(draft: Draft, scenarios: list[Keys], name: str, *, is_built: bool) -> list[Keys]:
     groups: dict[str, list[Keys]] = {}
     for scenario in scenarios:
-        groups.setdefault(_shape(scenario) or scenario["name"], []).append(scenario)
+        groups.setdefault(_shape(scenario, is_built) or scenario["name"], []).append(scenario)
     large = [group for group in groups.values() if len(group) >= _LEAST_ROWS]
     rows = {id(scenario) for group in large for scenario in group}
     datasets = [
@@ -23,7 +23,7 @@ def folded(draft: Draft, scenarios: list[Keys], name: str) -> list[Keys]:
     return [*(scenario for scenario in scenarios if id(scenario) not in rows), *datasets]
 
 
-def _shape(scenario: Keys) -> str | None:
+def _shape(scenario: Keys, is_built: bool) -> str | None:
     """What rows must share. None for a test that would not mean the same as a row."""
     variables = scenario.get("render", {}).get("vars", {})
     columns = {name.lower() for name in variables}
@@ -40,10 +40,10 @@ def _shape(scenario: Keys) -> str | None:
         or {"prompt", "input"} <= columns
         or any(name.startswith("expected_") for name in columns)
         # Scripts get a row's headings in lower case, and the suite reads no file for a cell.
-        or (columns != set(variables) and ('"inputs"' in shared))
+        or (columns != set(variables) and (is_built or '"inputs"' in shared))
         or any(isinstance(value, dict) and "file" in value for value in variables.values())
         or "{{" in shared
-        or "images" in scenario
+        or scenario.keys() & {"images", "followUps"}
     ):
         return None
     return json.dumps([shared, list(variables), scenario.get("prompt")])

@@ -9,14 +9,19 @@ from typing import Any
 from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried
 from promptdiff.authoring.importing.promptfoo.assertion import Assertion, read_assertion
 from promptdiff.authoring.importing.promptfoo.cases import Case
-from promptdiff.authoring.importing.promptfoo.model_graders import MODEL_GRADED, model_grader
-from promptdiff.authoring.importing.promptfoo.nunjucks import rendered
+from promptdiff.authoring.importing.promptfoo.model_graders import (
+    MODEL_GRADED,
+    OF_THE_CONTEXT,
+    model_grader,
+)
+from promptdiff.authoring.importing.promptfoo.nunjucks import MadeByCode, rendered
 from promptdiff.authoring.importing.promptfoo.plain_graders import plain_grader
 from promptdiff.authoring.importing.promptfoo.script_graders import (
     VALID_CALLS,
     Scripts,
     runs_in_node,
 )
+from promptdiff.authoring.importing.promptfoo.services import service_for
 from promptdiff.authoring.importing.promptfoo.table_rows import TYPES
 from promptdiff.authoring.importing.reading import as_list
 from promptdiff.authoring.importing.secrets import Redactor
@@ -33,11 +38,8 @@ _JSON_OF = {
     "parts": "output[0].functionCall.args",
 }
 _LIMITS = {"cost": "costUsd", "latency": "latencyMs"}
-_INSTEAD = {
-    "max-score": "it ranks prompts. A `pairwise` judge compares the old one with the new",
-    "context-recall": "it grades the retrieved context, and not the answer",
-    "context-relevance": "it grades the retrieved context, and not the answer",
-}
+_INSTEAD = {"max-score": "it ranks prompts. A `pairwise` judge compares the old one with the new"}
+_ASKS_A_SERVICE = "Its service's calls are not priced, and do not count toward a budget"
 
 
 @dataclass
@@ -49,6 +51,9 @@ class Graders:
     scripts: Scripts
     output: str  # its shape, as the scripts name it
     functions: list[Keys]
+    has_calls: bool  # to its functions, or to an MCP server
+    callbacks: Keys  # the provider's, which answer them
+    in_message: set[str]  # the variables that the user's message is known to hold
     transform: str | None  # the provider's
     metrics: dict[str, None] = field(default_factory=dict)
 
@@ -67,7 +72,7 @@ class Graders:
     ) -> Iterator[Keys]:
         for keys in written:
             try:
-                assertion = self._read(keys, variables, transforms)
+                assertion = self._read(keys, case, variables, transforms)
                 if assertion.kind == _SET:
                     yield from self._set(assertion, case, variables)
                 else:
@@ -79,22 +84,26 @@ class Graders:
                 named = f"{kind}: " if kind and not str(reason).startswith(str(kind)) else ""
                 self.draft.leave_out("check", case.place, f"{named}{reason}")
 
-    def _read(self, keys: Any, variables: Keys, transforms: tuple[str, ...]) -> Assertion:
+    def _read(
+        self, keys: Any, case: Case, variables: Keys, transforms: tuple[str, ...]
+    ) -> Assertion:
         assertion = read_assertion(keys, variables, transforms, self.folder)
         # Once redacted, a check that a key is not leaked could never fail.
         if Redactor(self.draft.secrets)(assertion.value) != assertion.value:
             raise NotCarried("its `value` holds what looks like a key, which is never written")
-        return assertion
+        if service := service_for(assertion, case.keys["options"], self.folder):
+            self.draft.changed(case.place, _ASKS_A_SERVICE)
+        return assertion._replace(service=service)
 
     def _set(self, whole: Assertion, case: Case, variables: Keys) -> Iterator[Keys]:
         """With a threshold, the weighted mean of its members' scores decides."""
         written = as_list(whole.keys.get("assert"))
         if whole.threshold:
             with suppress(NotCarried):
-                members = [self._read(m, variables, whole.transforms) for m in written]
+                members = [self._read(m, case, variables, whole.transforms) for m in written]
                 if members and all(map(runs_in_node, members)):
                     grader = self.scripts.in_node(
-                        whole._replace(transforms=()), self.output, members
+                        whole._replace(transforms=()), self.output, self.callbacks, members
                     )
                     self.draft.checks += len(members)
                     yield grader | self._scoring(whole, variables)
@@ -107,7 +116,16 @@ class Graders:
 
     def _grader(self, assertion: Assertion, case: Case, variables: Keys) -> Keys:
         kind = assertion.kind
-        if kind in MODEL_GRADED:
+        if self.callbacks and not (runs_in_node(assertion) or kind in (*_LIMITS, *VALID_CALLS)):
+            raise NotCarried("it grades what functionToolCallbacks return, which it is not given")
+        reads_message = kind in OF_THE_CONTEXT or (
+            kind == "context-faithfulness" and isinstance(variables.get("context"), MadeByCode)
+        )
+        if reads_message and "context" not in self.in_message:
+            raise NotCarried("a judge can read `context` only in a prompt that is one message")
+        if kind in VALID_CALLS and not self.has_calls:
+            raise NotCarried("the provider has no functions of yours")
+        if kind in MODEL_GRADED and not assertion.service:
             grader = model_grader(
                 self.draft, assertion, case.keys, variables, self.folder, case.place
             )
@@ -120,11 +138,11 @@ class Graders:
             return self.scripts.in_python(assertion, self.output, self.functions)
         if kind == "is-json" and assertion.transforms == _PARSED and not assertion.negated:
             assertion = assertion._replace(transforms=())
-        sees_text = not assertion.transforms and not self.functions
+        sees_text = not assertion.transforms and not self.has_calls
         if sees_text and (plain := plain_grader(self.draft, assertion, case.place)):
             return plain
         if runs_in_node(assertion):
-            return self.scripts.in_node(assertion, self.output, [])
+            return self.scripts.in_node(assertion, self.output, self.callbacks, [])
         is_known = kind.partition(":")[0] in TYPES
         raise NotCarried(_INSTEAD.get(kind, "no grader does that" if is_known else "unknown type"))
 

@@ -5,7 +5,8 @@ import json
 from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried
 from promptdiff.authoring.importing.promptfoo import files, providers
 from promptdiff.authoring.importing.promptfoo.assertion import Assertion
-from promptdiff.authoring.importing.promptfoo.nunjucks import rendered
+from promptdiff.authoring.importing.promptfoo.nunjucks import MadeByCode, rendered
+from promptdiff.authoring.importing.promptfoo.services import provider_for
 from promptdiff.authoring.importing.reading import as_list
 from promptdiff.authoring.importing.wording import OUR_JUDGE
 from promptdiff.contracts.request import as_text
@@ -14,10 +15,16 @@ from promptdiff.graders.matching.cells import PLACEHOLDER
 _RUBRICS = ("llm-rubric", "model-graded-closedqa", "g-eval")
 _FACTS = ("factuality", "model-graded-factuality")
 _SIMILAR = ("similar", "similar:cosine")
+# These grade what the prompt retrieved, so the judge reads it where the model did.
+OF_THE_CONTEXT = {
+    "context-recall": "the context in the user's message supports each statement of this: {}",
+    "context-relevance": "the context in the user's message bears on the question that it asks",
+}
 MODEL_GRADED = (
     *_RUBRICS,
     *_FACTS,
     *_SIMILAR,
+    *OF_THE_CONTEXT,
     *("context-faithfulness", "answer-relevance", "select-best"),
 )
 _USUAL_JUDGE = {"runner": "openai", "model": "gpt-5"}
@@ -74,9 +81,13 @@ def _standard(assertion: Assertion, variables: Keys) -> dict[str, str]:
     if assertion.kind == "context-faithfulness":
         if not variables.get("context"):
             raise NotCarried("context-faithfulness needs the variable `context`")
+        if isinstance(variables["context"], MadeByCode):
+            return {"criteria": "The context in the user's message supports every claim in it"}
         return {"context": "\n\n".join(map(as_text, as_list(variables["context"])))}
-    if not assertion.value:
+    if not assertion.value and assertion.kind != "context-relevance":
         raise NotCarried("it has no `value`")
+    if wanted := OF_THE_CONTEXT.get(assertion.kind):
+        return {"criteria": f"Whatever the output says, {wanted.format(as_text(assertion.value))}"}
     if assertion.kind in _FACTS:
         # Under `reference`, an answer that says less or more would fail.
         leeway = "It may say less or more, but it disagrees with no fact of this answer"
@@ -90,7 +101,7 @@ def _similar(draft: Draft, assertion: Assertion, named: object, folder: str, pla
     references = as_list(assertion.value)
     if not references or not all(isinstance(each, str) and each.strip() for each in references):
         raise NotCarried("its `value` is not text")
-    provider = _provider(named, "embedding", folder)
+    provider = provider_for(named, "embedding", folder)
     if provider and (providers.is_embedding(provider) or "provider" in assertion.keys):
         try:
             model = providers.embedding_model(provider)
@@ -105,7 +116,7 @@ def _similar(draft: Draft, assertion: Assertion, named: object, folder: str, pla
 def _judge_model(draft: Draft, named: object, folder: str, place: str) -> Keys:
     usual = {} if draft.suite and draft.suite.judge else _USUAL_JUDGE
     try:
-        provider = _provider(named, "text", folder)
+        provider = provider_for(named, "text", folder)
         if provider is None or providers.is_embedding(provider):
             return usual
         keys = providers.chat_model(provider, folder).keys
@@ -114,12 +125,6 @@ def _judge_model(draft: Draft, named: object, folder: str, place: str) -> Keys:
         return usual
     # With no settings of the config's own, the judge's defaults apply.
     return {key: each for key, each in keys.items() if provider.config or key != "requestParams"}
-
-
-def _provider(named: object, role: str, folder: str) -> providers.Provider | None:
-    if isinstance(named, dict) and named.keys() & {"text", "embedding", "classification"}:
-        named = named.get(role)
-    return next(iter(providers.read_providers(named, folder)), None)
 
 
 def _share(threshold: float) -> float:

@@ -12,10 +12,18 @@ from promptdiff.suite.templates.template import Template, Variables
 NAME = re.compile(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}")
 _TAG = re.compile(r"\{[{%#]")
 _JINJA = Render(syntax="jinja")
-_SPECIAL = {
-    "env": "it reads the environment, which a suite does not",
-    "_conversation": "it reads the replies to earlier tests. Write those as `followUps`",
-}
+_READS_ENVIRONMENT = re.compile(r"\{[{%][^}]*(?<![\w.'\"])env\s*[.\[]")
+
+
+class MadeByCode(str):
+    """A variable whose value is known only when the suite's `build` runs."""
+
+    __slots__ = ()
+
+
+def refuse_environment(text: str) -> None:
+    if _READS_ENVIRONMENT.search(text):
+        raise NotCarried("it reads the environment, which a suite does not")
 
 
 def needs_jinja(text: str) -> bool:
@@ -23,14 +31,12 @@ def needs_jinja(text: str) -> bool:
 
 
 def names_in(text: str) -> set[str]:
+    refuse_environment(text)
     try:
         jinja = needs_jinja(text)
-        names = placeholders(_template(text), _JINJA) if jinja else set(NAME.findall(text))
+        return placeholders(_template(text), _JINJA) if jinja else set(NAME.findall(text))
     except Refusal as refusal:
         raise NotCarried(str(refusal).removesuffix(".")) from None
-    for name in names & _SPECIAL.keys():
-        raise NotCarried(_SPECIAL[name])
-    return names
 
 
 def as_printed(value: Any) -> str:
@@ -47,6 +53,9 @@ def as_printed(value: Any) -> str:
 def rendered(text: str, variables: Keys) -> str:
     """An unset variable is empty."""
     names = names_in(text)
+    for name in sorted(names):
+        if name == "_conversation" or isinstance(variables.get(name), MadeByCode):
+            raise NotCarried(f"it reads {name}, which only the prompt is given")
     if not needs_jinja(text):
         return NAME.sub(lambda found: as_printed(variables.get(found[1])), text)
     bound = Variables(dict.fromkeys(names, "") | variables)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried
 from promptdiff.authoring.importing.promptfoo import files, nunjucks
+from promptdiff.authoring.importing.promptfoo.code_files import read_code
 from promptdiff.authoring.importing.reading import as_list, read_document
 from promptdiff.errors import Refusal
 from promptdiff.files.documents import parse_document, settled
@@ -15,19 +16,50 @@ from promptdiff.files.text import split_frontmatter
 
 _FILE_NAME = re.compile(r"[^\s{]+\.(txt|md|j2|json|jsonl|ya?ml|csv|[cm]?[jt]s|py)(:[\w.]+)?")
 _DUMPED = re.compile(r"\{\{\s*(\w+)\s*\|\s*dump\s*\}\}")
+_STATEMENT = re.compile(r"\{%.*?%\}|\{#.*?#\}", re.DOTALL)
+_WORD = re.compile(r"\w+")
+_THREAD = "_conversation"
+_REPLAY = re.compile(
+    rf"\{{%-?\s*for (\w+) in {_THREAD}\s*-?%\}}"
+    r"[^%]*?\buser\b[^%]*?\1\.(?:input|prompt)[^%]*?\bassistant\b[^%]*?\1\.output\b[^%]*?"
+    r"\{%-?\s*endfor\s*-?%\}"
+)
 _COPIED = "The prompt is a copy, so an edit to the original is not gated"
 
 
 class Prompt(NamedTuple):
     place: str
     labels: tuple[str, ...]  # what a test's `prompts` may call it
-    keys: Keys  # `template` or `chat`
+    keys: Keys  # `template`, `chat` or `function`, or `turns` for a template that writes them
     texts: list[str]
     config: Keys
+    filters: Keys  # those of the user's own that it may use
+
+    @property
+    def needs_build(self) -> bool:
+        try:
+            names = set().union(*map(nunjucks.names_in, self.texts))
+        except NotCarried:
+            return True
+        return bool(self.filters or self.keys.keys() & {"function", "turns"}) or _THREAD in names
 
     @property
     def names(self) -> set[str]:
-        return set().union(*map(nunjucks.names_in, self.texts))
+        """For a prompt that needs `build`, every word that may be a variable."""
+        find = _WORD.findall if self.needs_build else nunjucks.names_in
+        return set().union(*map(find, self.texts))
+
+    @property
+    def repeated_message(self) -> str | None:
+        """The template of its user turn, if it sends the earlier tests and their answers too."""
+        if not any(_THREAD in text for text in self.texts):
+            return None
+        with suppress(Refusal):
+            rest = _REPLAY.sub("", self.texts[0], count=1)
+            match _THREAD not in rest and "turns" in self.keys and _turns(rest):
+                case [*_, {"role": "user", "content": str(text)}]:
+                    return text
+        raise NotCarried(f"it uses {_THREAD} for more than replaying the turns. Write `followUps`")
 
     @property
     def names_on_own_lines(self) -> set[str]:
@@ -41,13 +73,20 @@ class Prompt(NamedTuple):
 
 def read_prompts(draft: Draft, config: Keys, folder: str) -> list[Prompt]:
     prompts: list[Prompt] = []
+    filters = config["nunjucksFilters"] if isinstance(config.get("nunjucksFilters"), dict) else {}
     for place, keys in _entries(config.get("prompts", "{{prompt}}")):
         labels = tuple(str(keys[key]) for key in ("label", "id") if key in keys)
         settings = keys["config"] if isinstance(keys.get("config"), dict) else {}
         try:
             for arm, texts in list(_arms(draft, keys, place, folder, len(prompts))):
-                prompt = Prompt(place, labels, arm, texts, settings)
-                prompt.names  # noqa: B018  (raises for a template that cannot be read)
+                words = {word for text in texts for word in _WORD.findall(text)}
+                used = {name: str(file) for name, file in filters.items() if name in words}
+                for each in used.values():
+                    read_code(folder, each)  # raises for a file that cannot be run
+                for text in () if "function" in arm else texts:
+                    nunjucks.refuse_environment(text)
+                prompt = Prompt(place, labels, arm, texts, settings, used)
+                prompt.repeated_message  # noqa: B018  (raises for a loop that cannot be followed)
                 prompts.append(prompt)
         except NotCarried as reason:
             draft.leave_out("prompt", place, reason)
@@ -90,20 +129,28 @@ def _arms(
     if re.match(r"(?!file:|https?:)\w+://\S+$", written):
         raise NotCarried("it is fetched from a service. Save it in a file")
     is_path = files.is_file(written) or _FILE_NAME.fullmatch(written)
-    if written.startswith("exec:") or (is_path and files.is_code(written)):
-        raise NotCarried("it is made by code. Gate that with `build` or `app`")
+    if written.startswith("exec:"):
+        raise NotCarried("it is made by a program. Gate that with `build` or `app`")
+    if is_path and files.is_code(written):
+        yield {"function": written}, list(read_code(folder, written).texts.values())
+        return
     found = [(written, _selector(draft, place, written))]
     if is_path:
         found = [each for path in files.matches(folder, written) for each in _in_file(draft, path)]
     for number, (text, origin) in enumerate(found, before + 1):
-        turns = _turns(text)
+        try:
+            turns, kind = _turns(text), "template"
+        except Refusal as refusal:
+            if not re.search(r"\{[{%]", text):
+                raise NotCarried(str(refusal).removesuffix(".")) from None
+            turns, kind = None, "turns"
         if turns is None:
             if origin is None:
                 draft.changed(place, _COPIED)
             file = origin or draft.add_text(f"prompt-{number}.txt", f"{text}\n")
-            if "#" not in file and split_frontmatter(text)[0]:
+            if kind == "template" and "#" not in file and split_frontmatter(text)[0]:
                 draft.changed(place, "The prompt's frontmatter is no longer sent")
-            yield {"template": file}, [text]
+            yield {kind: file}, [text]
             continue
         is_whole = origin and origin.endswith(files.DOCUMENTS) and not _DUMPED.search(text)
         if (whole := files.all_loaded(turns, folder)) != turns or not is_whole:
@@ -134,15 +181,15 @@ def _in_file(draft: Draft, path: str) -> list[tuple[str, str | None]]:
 
 
 def _turns(text: str) -> list[Any] | None:
-    """promptfoo sends a prompt that is a JSON or YAML list of turns as those turns."""
-    is_json = bool(re.match(r"\s*\[\s*\{", text))
-    if not is_json and not re.match(r"(\s*(#.*|---)\n)*\s*- +(role|content):", text):
+    """promptfoo sends a prompt that is a JSON or YAML list of turns as those turns.
+
+    Raises Refusal for a list that does not parse, as when a loop writes it.
+    """
+    is_json = bool(re.match(r"\s*\[\s*\{", bare := _STATEMENT.sub("", text)))
+    if not is_json and not re.match(r"(\s*(#.*|---)\n)*\s*- +(role|content):", bare):
         return None
-    try:
-        source = _DUMPED.sub(r'"{{\1}}"', text)
-        turns = settled(parse_document(source, "it", "json" if is_json else "yaml"))
-    except Refusal:
-        raise NotCarried("a template builds its list of turns. Gate that with `build`") from None
+    source = _DUMPED.sub(r'"{{\1}}"', text)
+    turns = settled(parse_document(source, "it", "json" if is_json else "yaml"))
     if not all(isinstance(turn, dict) and {"role", "content"} <= turn.keys() for turn in turns):
         raise NotCarried("its turns do not each have a `role` and `content`")
     return list(turns)

@@ -1,7 +1,6 @@
 """Assertions that run code: kept in `assertions.json`, and graded by the scripts beside it."""
 
 import json
-import os
 import re
 import shlex
 from collections import Counter
@@ -9,6 +8,7 @@ from collections import Counter
 from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried
 from promptdiff.authoring.importing.promptfoo import files
 from promptdiff.authoring.importing.promptfoo.assertion import PHRASES, Assertion
+from promptdiff.authoring.importing.promptfoo.code_files import add_loader, read_code
 from promptdiff.authoring.importing.promptfoo.nunjucks import as_printed
 from promptdiff.authoring.importing.secrets import keys_in
 from promptdiff.contracts.folders import place_of
@@ -21,44 +21,46 @@ VALID_CALLS = (
 _IN_NODE = ("javascript", "equals", "regex", "starts-with", "is-json", "levenshtein", "word-count")
 _FILE = "assertions.json"
 _NOT_GIVEN = re.compile(
-    r"""context\??(?:\.get\(|\[|\.)\s*['"]?(providerResponse|provider|logProbs|trace|metadata)\b"""
+    r"""context\??(?:\.get\(|\[|\.)\s*['"]?"""
+    r"""(providerResponse|logProbs|trace|metadata|provider(?=\W+(?:call|config)))"""
     r"""|context\??\.(test)\??\.(?!vars)"""
-)
-_JS_IMPORT = re.compile(
-    r"""(?:\brequire\(|\bimport\(|^\s*(?:import|export|\})[^'"\n]*?(?:from)?)\s*['"]([^'"\n]+)['"]\s*(?:\)|;?\s*$)""",
-    re.MULTILINE,
-)
-_PYTHON_IMPORT = re.compile(r"^\s*(?:from|import) +\.?(\w+)", re.MULTILINE)
-_NODE_MODULES = re.compile(
-    r"node:.*|(assert|buffer|child_process|crypto|events|fs|http|https|os|path|process|stream|url"
-    r"|util|vm|zlib)(/.*)?"
 )
 
 
 def runs_in_node(assertion: Assertion) -> bool:
-    return assertion.kind in _IN_NODE or bool(PHRASES.fullmatch(assertion.kind))
+    kind = assertion.kind
+    return kind in _IN_NODE or bool(PHRASES.fullmatch(kind) or assertion.service)
 
 
 class Scripts:
-    def __init__(self, draft: Draft, folder: str) -> None:
+    def __init__(self, draft: Draft, folder: str, provider: Keys) -> None:
         self._draft = draft
         self._folder = folder
+        self._provider = provider
+        self.unknown: set[str] = set()  # the variables that are made by code
         self._names: dict[str, str] = {}  # by the JSON of each entry
         self._counts: Counter[str] = Counter()
         self.words: set[str] = set()  # in the user's code so far
 
-    def in_node(self, assertion: Assertion, output: str, members: list[Assertion]) -> Keys:
+    def in_node(
+        self, assertion: Assertion, output: str, callbacks: Keys, members: list[Assertion]
+    ) -> Keys:
         """`output` is the shape that the provider's output has. `members` are an assert-set's."""
-        inputs: list[str] = []
+        draft, inputs = self._draft, list[str]()
         entry = self._entry(assertion, inputs) | {"output": output}
         if members:
             entry["assert"] = [self._entry(member, inputs) for member in members]
-        script, name = self._draft.add_script("assertions.mjs"), self._added(entry)
-        self._draft.note("Some checks run in Node.js, which must be on the PATH.")
+        if callbacks:
+            entry["callbacks"] = {k: self._code(_called(v), inputs) for k, v in callbacks.items()}
+        if any(each.service for each in (assertion, *members)):
+            inputs.append(draft.add_script("services.mjs"))
+        script, name = draft.add_script("assertions.mjs"), self._added(entry)
+        draft.note("Some checks run in Node.js, which must be on the PATH.")
+        ours = [script, *add_loader(draft, inputs), draft.path_for(_FILE)]
         return {
             "type": "command",
             "command": shlex.join(["node", script, name]),
-            "inputs": [script, self._draft.path_for(_FILE), *dict.fromkeys(inputs)],
+            "inputs": [*ours, *dict.fromkeys(inputs)],
         }
 
     def in_python(self, assertion: Assertion, output: str, functions: list[Keys]) -> Keys:
@@ -68,12 +70,11 @@ class Scripts:
         inputs: list[str] = []
         entry = self._entry(assertion, inputs) | {"output": output}
         if assertion.kind in VALID_CALLS:
-            if not functions:
-                raise NotCarried(f"{assertion.kind}: the provider has no functions of yours")
             plain = [each.get("function", each) for each in functions]
             schemas = {f.get("name"): f.get("parameters", f.get("input_schema", {})) for f in plain}
             entry["schemas"] = schemas
-            self._draft.note("Some checks need the jsonschema package in the project's Python.")
+            if schemas:
+                self._draft.note("Some checks need the jsonschema package in the project's Python.")
         script, name = self._draft.add_script("assertions.py"), self._added(entry)
         inputs = [self._draft.path_for(_FILE), *inputs]
         return {"type": "python", "function": f"{script}#{name}", "inputs": inputs}
@@ -96,53 +97,52 @@ class Scripts:
         if kind == "is-json" and value:
             raise NotCarried("is-json with a schema, when negated or not given the plain output")
         if kind in ("javascript", "python"):
-            value = self._code(str(value), kind, inputs)
+            if files.is_file(value) and (kind == "python") != bool(re.search(r"\.py(:|$)", value)):
+                raise NotCarried(f"{value} is not {kind.capitalize()}")
+            value = self._code(str(value), inputs)
         elif kind in ("equals", "starts-with") and not isinstance(value, dict | list):
             value = as_printed(value)
-        self._draft.secrets.update(keys_in(assertion.keys.get("config")))
+        service = assertion.service
+        if service and "file" in service:
+            service = service | {"file": self._code(service["file"], inputs)}
+        elif service:
+            self._draft.note(f"Some checks ask {service['model']}, with {service['keyVariable']}.")
+        self._draft.secrets.update(keys_in([assertion.keys.get("config"), service]))
         entry = {
             "type": assertion.title,
             "value": value,
             "threshold": assertion.threshold,
             "weight": assertion.keys.get("weight"),
             "config": assertion.keys.get("config"),
-            "transforms": [self._code(each, "javascript", inputs) for each in assertion.transforms],
+            "transforms": [self._code(each, inputs) for each in assertion.transforms],
+            "service": service,
+            "provider": self._provider if "provider" in self.words else None,
         }
         return {key: each for key, each in entry.items() if each not in (None, [])}
 
-    def _code(self, written: str, language: str, inputs: list[str]) -> str:
+    def _code(self, written: str, inputs: list[str]) -> str:
         """Inline code as it is, or a file by the path that it has where the grader runs."""
         if not files.is_file(written):
             self._read(written)
             return written
-        file, colon, function = written.removeprefix(files.FILE).partition(":")
-        if not file.endswith(files.JAVASCRIPT if language == "javascript" else ".py"):
-            raise NotCarried(f"{file} is not {language.capitalize()}")
-        needed = [files.path_of(self._folder, file)]
-        for path in needed:
-            self._read(code := files.text_in(path))
-            needed += [each for each in _imported_by(path, code) if each not in needed]
-        inputs += map(self._draft.relative, needed)
-        return f"{files.FILE}{place_of(self._draft.relative(needed[0]))}{colon}{function}"
+        code = read_code(self._folder, written)
+        for name in code.packages:
+            raise NotCarried(f"its code imports {name}, and a grader runs away from node_modules")
+        for text in code.texts.values():
+            self._read(text)
+        inputs += map(self._draft.relative, code.texts)
+        return f"{files.FILE}{place_of(self._draft.relative(code.path))}{code.function}"
 
     def _read(self, code: str) -> None:
         if found := _NOT_GIVEN.search(code):
             raise NotCarried(f"its code reads context.{found[1] or found[2]}, which a grader lacks")
+        for name in sorted(self.unknown) if "vars" in code else ():
+            if re.search(rf"\b{re.escape(name)}\b(?!\W+vars)", code):
+                raise NotCarried(f"its code reads {name}, which only the prompt is given")
         self.words.update(re.findall(r"\w+", code))
 
 
-def _imported_by(path: str, code: str) -> list[str]:
-    """The user's own files that it imports."""
-    folder = os.path.dirname(path)
-    if path.endswith(".py"):
-        paths = (files.path_of(folder, f"{name}.py") for name in _PYTHON_IMPORT.findall(code))
-        return list(dict.fromkeys(filter(os.path.isfile, paths)))
-    found = []
-    for name in _JS_IMPORT.findall(code):
-        if name.startswith("."):
-            endings = ("", ".js", ".json", "/index.js")
-            paths = (files.path_of(folder, name + ending) for ending in endings)
-            found += list(filter(os.path.isfile, paths))[:1]
-        elif not _NODE_MODULES.fullmatch(name):
-            raise NotCarried(f"its code imports {name}, and a grader runs away from node_modules")
-    return list(dict.fromkeys(found))
+def _called(callback: str) -> str:
+    """An inline callback is a whole function, where other inline code is a function's body."""
+    inline = callback.rstrip().removesuffix(";")
+    return callback if files.is_file(callback) else f"return ({inline}\n)(output)"

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried
 from promptdiff.authoring.importing.promptfoo import files, nunjucks
+from promptdiff.authoring.importing.promptfoo.code_files import read_code
 from promptdiff.authoring.importing.reading import read_bytes
 from promptdiff.errors import Refusal
 from promptdiff.files.disk import DiskSource
@@ -22,6 +23,7 @@ class Values(NamedTuple):
     values: Keys
     files: dict[str, str]  # of those that are a file's text, by the path that the suite names
     images: list[str]  # that are attached to the message
+    makers: list[str]  # the references to code that makes one
 
 
 def read_variables(
@@ -30,26 +32,31 @@ def read_variables(
     """An image under one of the `attachable` names is sent as an image, and not as its text."""
     values: Keys = {}
     images = []
+    makers: list[str] = []
     paths: dict[str, str] = {}
     for name, value in written.items():
         if name in attachable and files.is_file(value) and _kind(value).startswith("image/"):
             images.append(draft.relative(files.path_of(folder, value)))
             value = ""
-        if isinstance(value, str) and (value.startswith("package:") or files.is_file(value)):
+        if files.is_file(value) and files.is_code(value):
+            read_code(folder, value)  # raises for a file that cannot be run
+            makers.append(value := nunjucks.MadeByCode(value))
+        elif isinstance(value, str) and (value.startswith("package:") or files.is_file(value)):
             value, path = _from_file(draft, name, value, folder)
             paths |= {name: path} if path else {}
-        values[name] = value.removesuffix("\n") if isinstance(value, str) else value
+        values[name] = value.removesuffix("\n") if type(value) is str else value
     for _ in range(_PASSES):
         for name, value in values.items():
-            if isinstance(value, str) and (filled := _filled(value, values)) != value:
+            if type(value) is str and (filled := _filled(value, values)) is not value:
                 values[name] = filled
-                if paths.pop(name, None):
+                if filled != value and name in paths:
+                    del paths[name]
                     draft.changed(
                         place, "A variable's file has placeholders, so its text is copied"
                     )
     if paths:
         draft.changed(place, "A variable that is read from a file keeps the file's last line end")
-    return Values(values, paths, images)
+    return Values(values, paths, images, makers)
 
 
 def as_bindings(draft: Draft, variables: Values) -> Keys:
@@ -57,6 +64,7 @@ def as_bindings(draft: Draft, variables: Values) -> Keys:
         if name in variables.files:
             return {"file": variables.files[name]}
         if isinstance(value, str):
+            value = str(value)
             is_file = names_file(DiskSource(), draft.folder, value)
             is_unclear = is_file or WrittenBinding(name, value, is_file).is_path_like
         else:
@@ -71,6 +79,8 @@ def _filled(value: str, values: Keys) -> str:
     if "{" in value:
         with suppress(NotCarried):
             if (names := nunjucks.names_in(value)) and names <= values.keys():
+                if any(isinstance(values[name], nunjucks.MadeByCode) for name in names):
+                    return nunjucks.MadeByCode(value)
                 return nunjucks.rendered(value, values)
     return value
 
@@ -80,8 +90,8 @@ def _kind(path: str) -> str:
 
 
 def _from_file(draft: Draft, name: str, written: str, folder: str) -> tuple[str, str | None]:
-    if files.is_code(written) or not files.is_file(written):
-        raise NotCarried(f"its variable {name} is made by code, which import does not run")
+    if not files.is_file(written):
+        raise NotCarried(f"its variable {name} comes from an npm package")
     path = files.path_of(folder, written)
     kind = _kind(path)
     if kind == "application/pdf" or kind.startswith(("audio/", "video/")):

@@ -1,26 +1,19 @@
 // Grades one entry of assertions.json, which holds assertions imported from promptfoo.
 // A `command` grader runs it as: node assertions.mjs NAME
 
-import { readFileSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
-import { resolve } from "node:path";
-import { pathToFileURL } from "node:url";
+import { writeFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
+import { Unusable, functionOf, readJson } from "./user_code.mjs";
 
 const CANNOT_GRADE = 125;
-const read = (file) => JSON.parse(readFileSync(file, "utf8"));
-const sample = read(process.env.PROMPTDIFF_SAMPLE_FILE);
-const require = createRequire(resolve("assertions.mjs"));
-
-/** The code could not be loaded, which says nothing about the answer. */
-class Unusable extends Error {}
+const sample = readJson(process.env.PROMPTDIFF_SAMPLE_FILE);
+const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 
 /** The answer in the shape that promptfoo's provider gives it. */
 function outputOf(shape) {
   const { output: text, toolCalls: calls } = sample;
   if (shape === "json") return parsed(text) ?? text;
   if (!shape || !calls.length) return text;
-  const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
   if (shape === "calls") {
     const listed = calls.map((call) => ({
       type: "function",
@@ -32,12 +25,31 @@ function outputOf(shape) {
     const called = calls.map(({ name, arguments: args }) => ({ functionCall: { name, args } }));
     return text ? [{ text }, ...called] : called;
   }
-  const parts = calls.map(({ name, arguments: given }) =>
-    shape === "blocks"
-      ? { type: "tool_use", name, input: given }
-      : { type: "function_call", name, arguments: asText(given) },
-  );
-  return [text, ...parts.map(asText)].filter(Boolean).join(shape === "blocks" ? "\n\n" : "\n");
+  const own = calls.filter((call) => !("result" in call));
+  if (shape === "blocks") {
+    const blocks = own.map(({ name, arguments: input }) => ({ type: "tool_use", name, input }));
+    return [text, ...blocks.map(asText)].filter(Boolean).join("\n\n");
+  }
+  const served = calls
+    .filter((call) => "result" in call)
+    .map((call) => `MCP Tool ${call.failed ? "Error" : "Result"} (${call.name}): ${call.result}`);
+  const items = own.map((call) => ({ type: "function_call", name: call.name, arguments: asText(call.arguments) }));
+  return [...served, text, ...items.map(asText)].filter(Boolean).join("\n");
+}
+
+/** In promptfoo, what the callbacks return takes the place of the calls, unless one throws. */
+async function calledBack({ callbacks = {}, output: shape }) {
+  const results = [];
+  for (const call of sample.toolCalls.filter(({ name }) => Object.hasOwn(callbacks, name))) {
+    const callback = await functionOf(callbacks[call.name]);
+    try {
+      results.push(asText((await callback(asText(call.arguments))) ?? ""));
+    } catch {
+      return undefined;
+    }
+  }
+  const text = shape === "items" && sample.output ? [sample.output] : [];
+  return results.length ? [...text, ...results].join("\n") : undefined;
 }
 
 function parsed(text) {
@@ -46,38 +58,6 @@ function parsed(text) {
   } catch {
     return undefined;
   }
-}
-
-async function functionOf(code) {
-  try {
-    if (code.startsWith("file://")) {
-      const [file, name] = code.slice("file://".length).split(":");
-      const module = await import(pathToFileURL(resolve(file)));
-      const found = name ? (module[name] ?? module.default?.[name]) : module.default;
-      if (typeof found !== "function") throw new Error(`it exports no function ${name ?? ""}`);
-      return found;
-    }
-    const shim = Object.create(process, { mainModule: { value: { require } } });
-    const compiled = compile(code.trimEnd());
-    return (output, context) => compiled(output, context, shim);
-  } catch (error) {
-    throw new Unusable(`${code} cannot be loaded: ${error.message}`);
-  }
-}
-
-/** Several lines are a function's body. One line is an expression, after any declarations. */
-function compile(code) {
-  const build = (body) => new Function("output", "context", "process", body);
-  if (code.includes("\n")) return build(code);
-  const line = code.trim().replace(/;+$/, "");
-  if (!/^(const|let|var)\s/.test(line)) return build(`return ${line}`);
-  for (let cut = line.lastIndexOf(";"); cut > 0; cut = line.lastIndexOf(";", cut - 1)) {
-    try {
-      build(line.slice(0, cut)); // fails if this semicolon is inside a string
-      return build(`${line.slice(0, cut)}; return ${line.slice(cut + 1)}`);
-    } catch {}
-  }
-  return build(line);
 }
 
 function editDistance(one, other) {
@@ -127,6 +107,14 @@ function gradeOf(result, { threshold }) {
   throw new Error(`it returned ${JSON.stringify(result)}, and not a boolean, number or result`);
 }
 
+async function resultOf(kind, output, entry, context) {
+  if (kind === "javascript") return gradeOf(await (await functionOf(entry.value))(output, context), entry);
+  if (!entry.service) return { pass: holds(kind, asText(output), entry) };
+  const { askService } = await import("./services.mjs");
+  const result = await askService(kind, asText(output), entry, context.prompt);
+  return kind === entry.type ? result : { ...result, score: 1 - result.score };
+}
+
 async function gradeSet(entry, output) {
   const grades = [];
   for (const member of entry.assert) {
@@ -143,20 +131,18 @@ async function grade(entry, given) {
   if (entry.assert) return gradeSet(entry, given);
   const kind = entry.type.replace(/^not-/, "");
   const { vars, input: prompt } = sample;
-  const context = { vars, prompt, test: { vars }, config: entry.config };
-  const asked = `expected ${entry.type} ${entry.value ? JSON.stringify(entry.value) : ""}`;
+  const provider = entry.provider && { id: () => entry.provider.id, label: entry.provider.label };
+  const context = { vars, prompt, test: { vars }, config: entry.config, provider };
+  const asked = `expected ${entry.type}${entry.value ? ` ${JSON.stringify(entry.value)}` : ""}`;
   try {
     let output = structuredClone(given);
     for (const code of entry.transforms ?? []) {
-      output = await (await functionOf(code))(output, context);
+      output = await (await functionOf(code, "get_transform"))(output, context);
       if (output === undefined || output === null) throw new Error(`${code} gave no value`);
     }
-    const result =
-      kind === "javascript"
-        ? gradeOf(await (await functionOf(entry.value))(output, context), entry)
-        : { pass: holds(kind, typeof output === "string" ? output : JSON.stringify(output), entry) };
+    const result = await resultOf(kind, output, entry, context);
     const pass = result.pass === (kind === entry.type);
-    const reason = (pass === result.pass && result.reason) || asked;
+    const reason = (pass === result.pass && result.reason) || asked + (result.found ? `, found ${result.found}` : "");
     return { pass, score: result.score ?? Number(pass), reason };
   } catch (error) {
     if (error instanceof Unusable) throw error;
@@ -165,8 +151,8 @@ async function grade(entry, given) {
 }
 
 try {
-  const entry = read(new URL("assertions.json", import.meta.url))[process.argv[2]];
-  const { pass, score, reason } = await grade(entry, outputOf(entry.output));
+  const entry = readJson(new URL("assertions.json", import.meta.url))[process.argv[2]];
+  const { pass, score, reason } = await grade(entry, (await calledBack(entry)) ?? outputOf(entry.output));
   const result = {
     pass: pass || entry.weight === 0,
     score: Math.min(Math.max(Number(score) || 0, 0), 1),

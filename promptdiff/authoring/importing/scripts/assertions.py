@@ -79,7 +79,7 @@ def _function(code: str) -> Any:
 
 def _run(function: Any, entry: Json, sample: Json) -> Any:
     context = {"vars": sample["vars"], "prompt": sample["input"], "test": {"vars": sample["vars"]}}
-    context.update({"config": entry["config"]} if "config" in entry else {})
+    context.update({key: entry[key] for key in ("config", "provider") if key in entry})
     result = function(_output(sample, entry.get("output")), context)
     return asyncio.run(result) if hasattr(result, "__await__") else result
 
@@ -97,13 +97,19 @@ def _output(sample: Json, shape: str | None) -> Any:
     if shape == "parts":
         parts = [{"functionCall": {"name": c["name"], "args": c["arguments"]}} for c in calls]
         return [{"text": text}, *parts] if text else parts
+    own = [c for c in calls if "result" not in c]
     if shape == "blocks":
-        blocks = [{"type": "tool_use", "name": c["name"], "input": c["arguments"]} for c in calls]
+        blocks = [{"type": "tool_use", "name": c["name"], "input": c["arguments"]} for c in own]
         return "\n\n".join(filter(None, [text, *map(_as_text, blocks)]))
-    called = [{"name": c["name"], "arguments": _as_text(c["arguments"])} for c in calls]
+    called = [{"name": c["name"], "arguments": _as_text(c["arguments"])} for c in own]
     if shape == "items":
+        served = [
+            f"MCP Tool {'Error' if c['failed'] else 'Result'} ({c['name']}): {c['result']}"
+            for c in calls
+            if "result" in c
+        ]
         items = [{"type": "function_call", **each} for each in called]
-        return "\n".join(filter(None, [text, *map(_as_text, items)]))
+        return "\n".join(filter(None, [*served, text, *map(_as_text, items)]))
     listed = [{"type": "function", "function": each} for each in called]
     return {"role": "assistant", "content": text, "tool_calls": listed} if text else listed
 
@@ -115,13 +121,15 @@ def _as_text(value: Any) -> str:
 
 
 def _calls_are_valid(schemas: Json, sample: Json) -> Json:
-    from jsonschema import Draft7Validator
-
     faults = [] if sample["toolCalls"] else ["expected a function call, found none"]
     for call in sample["toolCalls"]:
-        if call["name"] not in schemas:
+        if "result" in call:  # an MCP server has judged its arguments
+            faults += [f"{call['name']} failed: {call['result']}"] * call["failed"]
+        elif call["name"] not in schemas:
             faults.append(f"{call['name']} is none of the functions")
-            continue
-        errors = Draft7Validator(schemas[call["name"]]).iter_errors(call["arguments"])
-        faults += [f"{call['name']}: {error.message}" for error in errors]
+        else:
+            from jsonschema import Draft7Validator
+
+            errors = Draft7Validator(schemas[call["name"]]).iter_errors(call["arguments"])
+            faults += [f"{call['name']}: {error.message}" for error in errors]
     return {"pass": not faults, "reason": "; ".join(faults)}

@@ -1,0 +1,292 @@
+"""One prompt on one provider, with its tests, as a suite."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+
+from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried, Tests
+from promptdiff.authoring.importing.promptfoo import clouds, nunjucks
+from promptdiff.authoring.importing.promptfoo.builds import build_keys
+from promptdiff.authoring.importing.promptfoo.cases import Case
+from promptdiff.authoring.importing.promptfoo.folding import folded
+from promptdiff.authoring.importing.promptfoo.graders import Graders
+from promptdiff.authoring.importing.promptfoo.prompts import Prompt, system_prompt
+from promptdiff.authoring.importing.promptfoo.providers import (
+    Model,
+    Provider,
+    chat_model,
+    settings_alone,
+)
+from promptdiff.authoring.importing.promptfoo.script_graders import Scripts
+from promptdiff.authoring.importing.promptfoo.threads import Threads
+from promptdiff.authoring.importing.promptfoo.variables import Values, as_bindings, read_variables
+from promptdiff.authoring.importing.secrets import keys_in
+
+_TEST_KEYS = (
+    *("description", "vars", "assert", "options", "metadata", "threshold", "prompts", "providers"),
+    *("assertScoringFunction", "provider", "providerOutput"),
+)
+_OPTIONS = (
+    *("transform", "postprocess", "provider", "rubricPrompt", "factuality"),
+    *("disableVarExpansion", "disableDefaultAsserts", "disableConversationVar", "runSerially"),
+)
+_CHANGE_THE_INPUT = ("prefix", "suffix", "storeOutputAs")
+_API_KEY = re.compile(r"(api[-_]?key|(access|auth|api)[-_]?token)$", re.IGNORECASE)
+_NAME_LENGTH = 60
+_TRIED_IN_JINJA = 100  # tests
+
+
+class SuiteWriter:
+    """With no prompt, it writes scenarios for a suite that the user has."""
+
+    def __init__(
+        self,
+        draft: Draft,
+        folder: str,
+        provider: Provider,
+        prompt: Prompt | None,
+        scripts: Scripts,
+        default: Keys,
+    ) -> None:
+        self._draft, self._folder, self._prompt, self._default = draft, folder, prompt, default
+        self._provider = replace(
+            provider, config=provider.config | (prompt.config if prompt else {})
+        )
+        self._model = self._read_model()
+        self._names = prompt.names if prompt else set()
+        self._graders = Graders(
+            draft=draft,
+            folder=folder,
+            scripts=scripts,
+            output=self._output_shape(),
+            functions=self._model.functions,
+            has_calls=bool(self._model.functions) or self._uses_mcp,
+            callbacks=self._callbacks,
+            in_message=self._names if prompt and "template" in prompt.keys else set(),
+            transform=provider.transform,
+        )
+        message = prompt and prompt.repeated_message
+        self._threads = Threads(draft, message) if message else None
+        self._shared: Keys = {}
+        self._list_unread_settings()
+
+    def tests(self, name: str, cases: list[Case]) -> Tests:
+        variables = list(map(self._variables, cases))
+        known = [each for each in variables if each]
+        makers = dict.fromkeys(str(maker) for each in known for maker in each.makers)
+        is_built = bool(makers) or self._is_beyond_jinja(known)
+        self._graders.scripts.unknown.update(
+            name
+            for each in known
+            for name, value in each.values.items()
+            if isinstance(value, nunjucks.MadeByCode)
+        )
+        scenarios: dict[str, Keys] = {}
+        # The user's suite may hold the tests of another file.
+        unnamed = "test" if self._prompt else name
+        for number, (case, given) in enumerate(zip(cases, variables, strict=True), 1):
+            thread = self._threads.add(case, given and given.values) if self._threads else []
+            if not given:
+                continue
+            try:
+                scenario = self._scenario(case, given, thread, is_built)
+            except NotCarried as reason:
+                self._draft.leave_out("test", case.place, reason)
+                continue
+            words = re.findall(r"\w+", str(case.keys.get("description") or "").lower())
+            title = "-".join(words)[:_NAME_LENGTH].strip("-") or f"{unnamed}-{number}"
+            while title in scenarios or title in self._graders.metrics:
+                title += f"-{number}"
+            scenarios[title] = {"name": title, **scenario}
+        self._draft.tests += len(scenarios)
+        listed = folded(self._draft, list(scenarios.values()), name, is_built=is_built)
+        return Tests(name, listed, self._arm(name, makers, is_built))
+
+    def _variables(self, case: Case) -> Values | None:
+        """None for a test that is left out."""
+        # promptfoo attaches an image for Gemini if its variable has a line to itself.
+        prompt = self._prompt if self._provider.is_gemini else None
+        attachable = prompt.names_on_own_lines if prompt else set()
+        try:
+            for key in ("provider", "providerOutput"):
+                if case.keys.get(key):
+                    raise NotCarried(f"it has a `{key}` of its own")
+            written = case.keys["vars"]
+            variables = read_variables(self._draft, written, self._folder, case.place, attachable)
+            if variables.makers and not self._prompt:
+                raise NotCarried(f"{variables.makers[0]} makes a variable, which needs a new suite")
+        except NotCarried as reason:
+            self._draft.leave_out("test", case.place, reason)
+            return None
+        return variables
+
+    def _is_beyond_jinja(self, variables: list[Values]) -> bool:
+        """Nunjucks has more than Jinja, such as `list.length`."""
+        if not self._prompt or self._prompt.needs_build:
+            return bool(self._prompt)
+        with suppress(NotCarried):
+            for text in filter(nunjucks.needs_jinja, self._prompt.texts):
+                for each in variables[:_TRIED_IN_JINJA]:
+                    nunjucks.rendered(text, each.values)
+            return False
+        return True
+
+    @property
+    def _place(self) -> str:
+        return self._provider.label or self._provider.id or "providers"
+
+    @property
+    def _uses_mcp(self) -> bool:
+        tools = self._model.keys.get("requestParams", {}).get("tools", [])
+        return "api" in self._model.keys and any(tool.get("type") == "mcp" for tool in tools)
+
+    @property
+    def _callbacks(self) -> Keys:
+        written = self._provider.config.get("functionToolCallbacks")
+        is_followed = isinstance(written, dict) and self._output_shape() in ("calls", "items")
+        return {name: str(code) for name, code in (written or {}).items()} if is_followed else {}
+
+    def _read_model(self) -> Model:
+        place = self._place
+        try:
+            if not self._provider.id:
+                raise NotCarried("the config names no provider")
+            model = chat_model(self._provider, self._folder)
+        except NotCarried as reason:
+            try:
+                model = settings_alone(self._provider, self._folder)
+            except NotCarried as unreadable:
+                self._draft.leave_out("check", place, f"the provider's settings: {unreadable}")
+                model = Model({"runner": "openai"})
+            if self._prompt and not self._draft.options.model:
+                fix = "Give the suite a `model`, and the `baseUrl` of a gateway to it"
+                self._draft.leave_out("model", place, f"{reason}. {fix}")
+        return model
+
+    def _list_unread_settings(self) -> None:
+        place, model = self._place, self._model
+        for key in model.unread if self._prompt else ():
+            if key == "functionToolCallbacks" and self._callbacks:
+                continue
+            changes_output = key in ("functionToolCallbacks", "mcp")
+            not_run = f"{key}: functions are not run. Give their results under `toolResults`"
+            self._draft.leave_out(
+                "check" if changes_output else "setting",
+                place,
+                not_run if changes_output else f"the provider's {key} is not sent",
+            )
+        if self._prompt and model.keys.get("requestParams", {}).keys() & {"tools", "mcp_servers"}:
+            self._draft.changed(
+                place, "Of the provider's own tools, checks see only the calls to an MCP server"
+            )
+        if self._prompt and (key := model.keys.get("apiKeyEnv", "")) in clouds.KEYS:
+            self._draft.note(f"Set {key} to {clouds.KEYS[key]}. No cloud login is used.")
+        if self._prompt and any(keys_in({"apiKey": self._provider.config.get("apiKey")})):
+            variable = model.keys.get("apiKeyEnv") or f"{model.keys['runner'].upper()}_API_KEY"
+            self._draft.note(f"The config's apiKey was not written. Set {variable} in your shell.")
+
+    def _output_shape(self) -> str:
+        keys = self._model.keys
+        if self._provider.is_gemini:
+            return "parts" if self._model.functions else "text"
+        if self._model.functions or self._uses_mcp:
+            is_chat = keys["runner"] == "openai" and "api" not in keys
+            return "calls" if is_chat else "blocks" if keys["runner"] == "anthropic" else "items"
+        wanted = keys.get("requestParams", {}).get("response_format")
+        return (
+            "json" if isinstance(wanted, dict) and wanted.get("type") == "json_schema" else "text"
+        )
+
+    def _scenario(
+        self, case: Case, variables: Values, thread: list[Keys | None], is_built: bool
+    ) -> Keys:
+        draft, keys = self._draft, case.keys
+        for name in variables.values:
+            if name.startswith("_expected"):
+                draft.leave_out("check", case.place, f"{name} is a variable. Write _{name}")
+        unread = [key for key in keys if key not in _TEST_KEYS]
+        for key in [*unread, *(key for key in keys["options"] if key not in _OPTIONS)]:
+            if key in _CHANGE_THE_INPUT:
+                draft.leave_out(
+                    "check", case.place, f"{key} is not applied, so the input may differ"
+                )
+            else:
+                draft.leave_out("setting", case.place, f"a test's `{key}` is not read")
+        bindings = as_bindings(draft, variables)
+        follow_ups: list[str] = []
+        if self._threads and thread[1:]:
+            bindings["_opening"], follow_ups = self._threads.turns(case, thread)
+        if not is_built:
+            self._as_nunjucks_prints(bindings, variables.values, case.place)
+        for name in variables.files:
+            # A file that every test reads is part of the prompt, so an edit to it is gated.
+            if keys["vars"][name] == self._default["vars"].get(name) and name in self._names:
+                self._shared[name] = bindings[name]
+        graders = self._graders.of(case, variables.values)
+        # Settings may come from other files than the config.
+        models = [each.get("requestParams") for each in (self._model.keys, *graders)]
+        named = {name: each for name, each in variables.values.items() if _API_KEY.search(name)}
+        draft.secrets.update(keys_in([models, named]))
+        # A script is given the scenario's own variables, and not the suite's.
+        in_code = self._graders.scripts.words
+        own = {k: v for k, v in bindings.items() if k in in_code or self._shared.get(k) != v}
+        scenario: Keys = {} if self._prompt else self._message(bindings)
+        scenario |= {"render": {"vars": own}} if own else {}
+        scenario |= {"followUps": follow_ups} if follow_ups else {}
+        if variables.images:
+            scenario["images"] = variables.images
+            draft.changed(case.place, "An image now comes before all of the message's text")
+        scenario |= {"mode": "text"} if any(each["type"] == "command" for each in graders) else {}
+        return scenario | ({"grader": graders} if graders else {})
+
+    def _as_nunjucks_prints(self, bindings: Keys, values: Keys, place: str) -> None:
+        for name in sorted(self._names - values.keys()):
+            bindings[name] = ""
+            self._draft.changed(place, f"No value is given for {name}. It is empty, as it was")
+        texts = self._prompt.texts if self._prompt else []
+        printed = {name for text in texts for name in nunjucks.NAME.findall(text)}
+        if any(isinstance(values.get(name), dict | list | bool) for name in printed):
+            self._draft.changed(
+                place, "A list, mapping or boolean may be spelt otherwise in the prompt"
+            )
+
+    def _message(self, bindings: Keys) -> Keys:
+        suite = self._draft.suite
+        if suite and (suite.template or suite.build or suite.chat or suite.app):
+            return {}
+        names = [name for name in bindings if name in ("prompt", "input")] or list(bindings)
+        return {"prompt": f"{{{{{names[0]}}}}}"} if len(names) == 1 else {}
+
+    def _arm(self, name: str, makers: dict[str, None], is_built: bool) -> Keys | None:
+        if self._prompt is None:
+            if self._graders.metrics:
+                self._draft.changed(
+                    "metric", "A named metric is now gated. `gate` can turn that off"
+                )
+            return None
+        source = self._prompt.keys
+        if is_built:
+            provider = {"id": self._provider.id, "label": self._provider.label}
+            source = build_keys(self._draft, name, self._prompt, provider, makers)
+        arm = self._system(source) | source | self._model.keys
+        if self._model.functions:
+            arm["functions"] = self._draft.add_json(f"{name}.functions.json", self._model.functions)
+        shared = arm.pop("render", {}).get("vars", {}) | self._shared
+        arm["render"] = {"syntax": "jinja"} if self._prompt.needs_jinja and not is_built else {}
+        arm["render"] |= {"vars": shared} if shared else {}
+        if self._graders.metrics:
+            # promptfoo only reports a named metric, and for some of them lower is better.
+            arm["gate"] = dict.fromkeys(self._graders.metrics, False)
+        return arm
+
+    def _system(self, source: Keys) -> Keys:
+        if not self._model.system:
+            return {}
+        place = "systemInstruction"
+        try:
+            if "template" not in source:
+                raise NotCarried("the prompt is not one text. Add it there as a system turn")
+            return {"agent": system_prompt(self._draft, self._model.system, self._folder, place)}
+        except NotCarried as reason:
+            self._draft.leave_out("prompt", place, reason)
+            return {}
