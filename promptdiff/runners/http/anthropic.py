@@ -1,12 +1,14 @@
 """The `anthropic` runner: the Messages API."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import httpx
 from msgspec import Struct
+from msgspec.structs import replace
 
 from promptdiff.contracts.reply import Reply, ToolCall, Usage
-from promptdiff.contracts.request import Function
+from promptdiff.contracts.request import Function, text_of
 from promptdiff.runners.http.connections import Connections
 from promptdiff.runners.http.endings import ended
 from promptdiff.runners.http.exchange import Exchange, post, url_under
@@ -28,6 +30,9 @@ class _Block(Struct):
     id: str = ""
     name: str = ""
     input: Any = None
+    tool_use_id: str = ""
+    content: Any = None
+    is_error: bool = False
 
 
 class _CacheWrites(Struct):
@@ -160,11 +165,7 @@ def reply_of(exchange: Exchange) -> Reply:
     reply = Reply(
         output="".join(block.text for block in answer.content if block.type == "text"),
         latency_ms=exchange.latency_ms,
-        tool_calls=tuple(
-            ToolCall(block.name, parse_arguments(block.input), block.id)
-            for block in answer.content
-            if block.type == "tool_use"
-        ),
+        tool_calls=tuple(_calls_in(answer.content)),
         usage=_usage(answer.usage),
         models=(answer.model or exchange.call.model,),
         cost_usd=reported_cost(exchange.raw),
@@ -174,6 +175,17 @@ def reply_of(exchange: Exchange) -> Reply:
         raw=exchange.raw,
     )
     return ended(reply, answer.stop_reason, exchange)
+
+
+def _calls_in(blocks: list[_Block]) -> Iterator[ToolCall]:
+    results = {block.tool_use_id: block for block in blocks if block.type == "mcp_tool_result"}
+    for block in blocks:
+        made = ToolCall(block.name, parse_arguments(block.input), block.id)
+        if block.type == "tool_use":
+            yield made
+        elif block.type == "mcp_tool_use":
+            given = results.get(block.id, block)  # a paused turn may end before its result
+            yield replace(made, result=text_of({"content": given.content}), failed=given.is_error)
 
 
 def _usage(usage: _Usage | None) -> Usage | None:

@@ -54,3 +54,13 @@ def test_render_strip_trims_the_prompt_and_leaves_the_users_words(folder, model)
     render = {"syntax": "jinja", "strip": True}
     evaluate(folder, scenarios=[scenario("a", prompt="a \t")], render=render, runs=1)
     assert ("Route.", "a \t") in {(request.system, request.user) for request in model.requests}
+
+
+def test_a_call_to_an_mcp_server_is_graded_and_the_conversation_goes_on(folder, model):
+    served = {"type": "mcp_call", "name": "search", "arguments": "{}", "output": "found"}
+    model.script = lambda r: Answer(extra={"output": [served]}) if r.user == "And?" else "right"
+    grader = {"type": "tool", "called": ["search"]}
+    talk = scenario("a", followUps=["And?", "Thanks."], grader=grader)
+    tools = {"tools": [{"type": "mcp", "server_label": "wiki"}]}
+    result = evaluate(folder, scenarios=[talk], api="responses", requestParams=tools, runs=1)
+    assert (result.verdict, result.scenarios[0].proposed.mean_turns) == ("pass", 3)

@@ -232,3 +232,12 @@ def test_a_chat_completion_is_a_malformed_reply():
     error = failure_on("anthropic", Answer(body={"choices": []}))
     assert error.failure == "permanent"
     assert "`content`" in str(error)
+
+
+def test_a_call_to_an_mcp_server_is_recorded_and_awaits_no_result():
+    used = {"type": "mcp_tool_use", "id": "m1", "name": "ask", "input": {"q": 1}}
+    result = {"type": "mcp_tool_result", "tool_use_id": "m1", "is_error": True}
+    blocks = [used, result | {"content": [text("down")]}, used | {"id": "m2"}, text("Sorry.")]
+    reply = reply_to(Answer(extra={"content": blocks}))
+    assert reply.tool_calls[0] == ToolCall("ask", {"q": 1}, "m1", result="down", failed=True)
+    assert (reply.output, len(reply.tool_calls), reply.open_calls) == ("Sorry.", 2, [])

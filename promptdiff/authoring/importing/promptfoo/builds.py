@@ -14,9 +14,7 @@ from promptdiff.authoring.importing.promptfoo.prompts import Prompt
 _TEXT_FILE = re.compile(r"""['"]([\w./-]+\.(?:txt|md|j2|jinja2?|njk|json|ya?ml))['"]""")
 
 
-def build_keys(
-    draft: Draft, name: str, prompt: Prompt, provider: Keys, makers: dict[str, None]
-) -> Keys:
+def build_keys(draft: Draft, name: str, prompt: Prompt, provider: Keys, makers: list[str]) -> Keys:
     """`makers` are the references to the code that makes variables, as the tests write them."""
     folder = os.path.dirname(draft.source)
     inputs: list[str] = []

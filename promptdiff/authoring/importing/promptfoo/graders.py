@@ -22,6 +22,7 @@ from promptdiff.authoring.importing.promptfoo.script_graders import (
     runs_in_node,
 )
 from promptdiff.authoring.importing.promptfoo.services import service_for
+from promptdiff.authoring.importing.promptfoo.suite_model import Output
 from promptdiff.authoring.importing.promptfoo.table_rows import TYPES
 from promptdiff.authoring.importing.reading import as_list
 from promptdiff.authoring.importing.secrets import Redactor
@@ -49,17 +50,13 @@ class Graders:
     draft: Draft
     folder: str
     scripts: Scripts
-    output: str  # its shape, as the scripts name it
-    functions: list[Keys]
-    has_calls: bool  # to its functions, or to an MCP server
-    callbacks: Keys  # the provider's, which answer them
+    output: Output
     in_message: set[str]  # the variables that the user's message is known to hold
-    transform: str | None  # the provider's
     metrics: dict[str, None] = field(default_factory=dict)
 
     def of(self, case: Case, variables: Keys) -> list[Keys]:
         keys, options = case.keys, case.keys["options"]
-        written = (self.transform, options.get("transform") or options.get("postprocess"))
+        written = (self.output.transform, options.get("transform") or options.get("postprocess"))
         transforms = tuple(str(each) for each in written if each)
         if keys.get("assertScoringFunction"):
             reason = "assertScoringFunction: every assertion must now pass"
@@ -103,7 +100,7 @@ class Graders:
                 members = [self._read(m, case, variables, whole.transforms) for m in written]
                 if members and all(map(runs_in_node, members)):
                     grader = self.scripts.in_node(
-                        whole._replace(transforms=()), self.output, self.callbacks, members
+                        whole._replace(transforms=()), self.output, members
                     )
                     self.draft.checks += len(members)
                     yield grader | self._scoring(whole, variables)
@@ -116,15 +113,7 @@ class Graders:
 
     def _grader(self, assertion: Assertion, case: Case, variables: Keys) -> Keys:
         kind = assertion.kind
-        if self.callbacks and not (runs_in_node(assertion) or kind in (*_LIMITS, *VALID_CALLS)):
-            raise NotCarried("it grades what functionToolCallbacks return, which it is not given")
-        reads_message = kind in OF_THE_CONTEXT or (
-            kind == "context-faithfulness" and isinstance(variables.get("context"), MadeByCode)
-        )
-        if reads_message and "context" not in self.in_message:
-            raise NotCarried("a judge can read `context` only in a prompt that is one message")
-        if kind in VALID_CALLS and not self.has_calls:
-            raise NotCarried("the provider has no functions of yours")
+        self._refuse_if_not_given(assertion, variables)
         if kind in MODEL_GRADED and not assertion.service:
             grader = model_grader(
                 self.draft, assertion, case.keys, variables, self.folder, case.place
@@ -135,16 +124,30 @@ class Graders:
                 raise NotCarried("it needs a `threshold`, and cannot be negated")
             return {"type": "limit", _LIMITS[kind]: assertion.threshold}
         if kind == "python" or kind in VALID_CALLS:
-            return self.scripts.in_python(assertion, self.output, self.functions)
+            return self.scripts.in_python(assertion, self.output)
         if kind == "is-json" and assertion.transforms == _PARSED and not assertion.negated:
             assertion = assertion._replace(transforms=())
-        sees_text = not assertion.transforms and not self.has_calls
+        sees_text = not assertion.transforms and not self.output.has_calls
         if sees_text and (plain := plain_grader(self.draft, assertion, case.place)):
             return plain
         if runs_in_node(assertion):
-            return self.scripts.in_node(assertion, self.output, self.callbacks, [])
+            return self.scripts.in_node(assertion, self.output, [])
         is_known = kind.partition(":")[0] in TYPES
         raise NotCarried(_INSTEAD.get(kind, "no grader does that" if is_known else "unknown type"))
+
+    def _refuse_if_not_given(self, assertion: Assertion, variables: Keys) -> None:
+        """For one whose grader would not get what it grades."""
+        kind = assertion.kind
+        reads_output = kind not in (*_LIMITS, *VALID_CALLS)
+        if self.output.callbacks and reads_output and not runs_in_node(assertion):
+            raise NotCarried("it grades what functionToolCallbacks return, which it is not given")
+        reads_message = kind in OF_THE_CONTEXT or (
+            kind == "context-faithfulness" and isinstance(variables.get("context"), MadeByCode)
+        )
+        if reads_message and "context" not in self.in_message:
+            raise NotCarried("a judge can read `context` only in a prompt that is one message")
+        if kind in VALID_CALLS and not self.output.has_calls:
+            raise NotCarried("the provider has no functions of yours")
 
     def _path(self, assertion: Assertion, place: str) -> Keys:
         """A `transform` that only picks one value out of the answer's JSON."""
@@ -153,7 +156,7 @@ class Graders:
         code = "output"
         for each in assertion.transforms:
             code = each.strip().removesuffix(";").replace("output", code, 1)
-        root = _JSON_OF.get(self.output)
+        root = _JSON_OF.get(self.output.shape)
         found = root and re.fullmatch(rf"{re.escape(root)}((?:\.\w+|\[\d+\])+)", code)
         if not found or assertion.kind == "select-best":
             raise NotCarried(

@@ -10,6 +10,7 @@ from promptdiff.authoring.importing.promptfoo import files
 from promptdiff.authoring.importing.promptfoo.assertion import PHRASES, Assertion
 from promptdiff.authoring.importing.promptfoo.code_files import add_loader, read_code
 from promptdiff.authoring.importing.promptfoo.nunjucks import as_printed
+from promptdiff.authoring.importing.promptfoo.suite_model import Output
 from promptdiff.authoring.importing.secrets import keys_in
 from promptdiff.contracts.folders import place_of
 
@@ -36,21 +37,19 @@ class Scripts:
     def __init__(self, draft: Draft, folder: str, provider: Keys) -> None:
         self._draft = draft
         self._folder = folder
-        self._provider = provider
+        self.provider = provider  # as the user's code is told of it
         self.unknown: set[str] = set()  # the variables that are made by code
         self._names: dict[str, str] = {}  # by the JSON of each entry
         self._counts: Counter[str] = Counter()
         self.words: set[str] = set()  # in the user's code so far
 
-    def in_node(
-        self, assertion: Assertion, output: str, callbacks: Keys, members: list[Assertion]
-    ) -> Keys:
-        """`output` is the shape that the provider's output has. `members` are an assert-set's."""
+    def in_node(self, assertion: Assertion, output: Output, members: list[Assertion]) -> Keys:
+        """`members` are an assert-set's."""
         draft, inputs = self._draft, list[str]()
-        entry = self._entry(assertion, inputs) | {"output": output}
+        entry = self._entry(assertion, inputs) | {"output": output.shape}
         if members:
             entry["assert"] = [self._entry(member, inputs) for member in members]
-        if callbacks:
+        if callbacks := output.callbacks:
             entry["callbacks"] = {k: self._code(_called(v), inputs) for k, v in callbacks.items()}
         if any(each.service for each in (assertion, *members)):
             inputs.append(draft.add_script("services.mjs"))
@@ -63,14 +62,14 @@ class Scripts:
             "inputs": [*ours, *dict.fromkeys(inputs)],
         }
 
-    def in_python(self, assertion: Assertion, output: str, functions: list[Keys]) -> Keys:
+    def in_python(self, assertion: Assertion, output: Output) -> Keys:
         if assertion.transforms or assertion.negated:
             how = "after a JavaScript `transform`" if assertion.transforms else "cannot be negated"
             raise NotCarried(f"{assertion.kind} {how}")
         inputs: list[str] = []
-        entry = self._entry(assertion, inputs) | {"output": output}
+        entry = self._entry(assertion, inputs) | {"output": output.shape}
         if assertion.kind in VALID_CALLS:
-            plain = [each.get("function", each) for each in functions]
+            plain = [each.get("function", each) for each in output.functions]
             schemas = {f.get("name"): f.get("parameters", f.get("input_schema", {})) for f in plain}
             entry["schemas"] = schemas
             if schemas:
@@ -116,7 +115,7 @@ class Scripts:
             "config": assertion.keys.get("config"),
             "transforms": [self._code(each, inputs) for each in assertion.transforms],
             "service": service,
-            "provider": self._provider if "provider" in self.words else None,
+            "provider": self.provider if "provider" in self.words else None,
         }
         return {key: each for key, each in entry.items() if each not in (None, [])}
 

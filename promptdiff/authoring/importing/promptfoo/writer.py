@@ -5,19 +5,17 @@ from contextlib import suppress
 from dataclasses import replace
 
 from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried, Tests
-from promptdiff.authoring.importing.promptfoo import clouds, nunjucks
+from promptdiff.authoring.importing.promptfoo import nunjucks
 from promptdiff.authoring.importing.promptfoo.builds import build_keys
 from promptdiff.authoring.importing.promptfoo.cases import Case
 from promptdiff.authoring.importing.promptfoo.folding import folded
 from promptdiff.authoring.importing.promptfoo.graders import Graders
 from promptdiff.authoring.importing.promptfoo.prompts import Prompt, system_prompt
 from promptdiff.authoring.importing.promptfoo.providers import (
-    Model,
     Provider,
-    chat_model,
-    settings_alone,
 )
 from promptdiff.authoring.importing.promptfoo.script_graders import Scripts
+from promptdiff.authoring.importing.promptfoo.suite_model import read_model
 from promptdiff.authoring.importing.promptfoo.threads import Threads
 from promptdiff.authoring.importing.promptfoo.variables import Values, as_bindings, read_variables
 from promptdiff.authoring.importing.secrets import keys_in
@@ -52,28 +50,18 @@ class SuiteWriter:
         self._provider = replace(
             provider, config=provider.config | (prompt.config if prompt else {})
         )
-        self._model = self._read_model()
+        self._model, output = read_model(draft, self._provider, folder, is_written=bool(prompt))
         self._names = prompt.names if prompt else set()
-        self._graders = Graders(
-            draft=draft,
-            folder=folder,
-            scripts=scripts,
-            output=self._output_shape(),
-            functions=self._model.functions,
-            has_calls=bool(self._model.functions) or self._uses_mcp,
-            callbacks=self._callbacks,
-            in_message=self._names if prompt and "template" in prompt.keys else set(),
-            transform=provider.transform,
-        )
+        in_message = self._names if prompt and "template" in prompt.keys else set()
+        self._graders = Graders(draft, folder, scripts, output, in_message)
         message = prompt and prompt.repeated_message
         self._threads = Threads(draft, message) if message else None
         self._shared: Keys = {}
-        self._list_unread_settings()
 
     def tests(self, name: str, cases: list[Case]) -> Tests:
         variables = list(map(self._variables, cases))
         known = [each for each in variables if each]
-        makers = dict.fromkeys(str(maker) for each in known for maker in each.makers)
+        makers = sorted({str(maker) for each in known for maker in each.makers})
         is_built = bool(makers) or self._is_beyond_jinja(known)
         self._graders.scripts.unknown.update(
             name
@@ -130,72 +118,6 @@ class SuiteWriter:
                     nunjucks.rendered(text, each.values)
             return False
         return True
-
-    @property
-    def _place(self) -> str:
-        return self._provider.label or self._provider.id or "providers"
-
-    @property
-    def _uses_mcp(self) -> bool:
-        tools = self._model.keys.get("requestParams", {}).get("tools", [])
-        return "api" in self._model.keys and any(tool.get("type") == "mcp" for tool in tools)
-
-    @property
-    def _callbacks(self) -> Keys:
-        written = self._provider.config.get("functionToolCallbacks")
-        is_followed = isinstance(written, dict) and self._output_shape() in ("calls", "items")
-        return {name: str(code) for name, code in (written or {}).items()} if is_followed else {}
-
-    def _read_model(self) -> Model:
-        place = self._place
-        try:
-            if not self._provider.id:
-                raise NotCarried("the config names no provider")
-            model = chat_model(self._provider, self._folder)
-        except NotCarried as reason:
-            try:
-                model = settings_alone(self._provider, self._folder)
-            except NotCarried as unreadable:
-                self._draft.leave_out("check", place, f"the provider's settings: {unreadable}")
-                model = Model({"runner": "openai"})
-            if self._prompt and not self._draft.options.model:
-                fix = "Give the suite a `model`, and the `baseUrl` of a gateway to it"
-                self._draft.leave_out("model", place, f"{reason}. {fix}")
-        return model
-
-    def _list_unread_settings(self) -> None:
-        place, model = self._place, self._model
-        for key in model.unread if self._prompt else ():
-            if key == "functionToolCallbacks" and self._callbacks:
-                continue
-            changes_output = key in ("functionToolCallbacks", "mcp")
-            not_run = f"{key}: functions are not run. Give their results under `toolResults`"
-            self._draft.leave_out(
-                "check" if changes_output else "setting",
-                place,
-                not_run if changes_output else f"the provider's {key} is not sent",
-            )
-        if self._prompt and model.keys.get("requestParams", {}).keys() & {"tools", "mcp_servers"}:
-            self._draft.changed(
-                place, "Of the provider's own tools, checks see only the calls to an MCP server"
-            )
-        if self._prompt and (key := model.keys.get("apiKeyEnv", "")) in clouds.KEYS:
-            self._draft.note(f"Set {key} to {clouds.KEYS[key]}. No cloud login is used.")
-        if self._prompt and any(keys_in({"apiKey": self._provider.config.get("apiKey")})):
-            variable = model.keys.get("apiKeyEnv") or f"{model.keys['runner'].upper()}_API_KEY"
-            self._draft.note(f"The config's apiKey was not written. Set {variable} in your shell.")
-
-    def _output_shape(self) -> str:
-        keys = self._model.keys
-        if self._provider.is_gemini:
-            return "parts" if self._model.functions else "text"
-        if self._model.functions or self._uses_mcp:
-            is_chat = keys["runner"] == "openai" and "api" not in keys
-            return "calls" if is_chat else "blocks" if keys["runner"] == "anthropic" else "items"
-        wanted = keys.get("requestParams", {}).get("response_format")
-        return (
-            "json" if isinstance(wanted, dict) and wanted.get("type") == "json_schema" else "text"
-        )
 
     def _scenario(
         self, case: Case, variables: Values, thread: list[Keys | None], is_built: bool
@@ -257,7 +179,7 @@ class SuiteWriter:
         names = [name for name in bindings if name in ("prompt", "input")] or list(bindings)
         return {"prompt": f"{{{{{names[0]}}}}}"} if len(names) == 1 else {}
 
-    def _arm(self, name: str, makers: dict[str, None], is_built: bool) -> Keys | None:
+    def _arm(self, name: str, makers: list[str], is_built: bool) -> Keys | None:
         if self._prompt is None:
             if self._graders.metrics:
                 self._draft.changed(
@@ -266,7 +188,7 @@ class SuiteWriter:
             return None
         source = self._prompt.keys
         if is_built:
-            provider = {"id": self._provider.id, "label": self._provider.label}
+            provider = self._graders.scripts.provider
             source = build_keys(self._draft, name, self._prompt, provider, makers)
         arm = self._system(source) | source | self._model.keys
         if self._model.functions:
