@@ -75,7 +75,8 @@ class Logins:
     async def _look_up(self, key: Hashable, environment: Mapping[str, str], region: str) -> _Lookup:
         kept = 0.0  # a failure is not kept, so the next command sees a new `aws sso login`
         try:
-            lookup = await _ask_botocore({"AWS_DEFAULT_REGION": region, **environment})
+            for_sts = {"AWS_DEFAULT_REGION": region} if region else {}
+            lookup = await _ask_botocore({**for_sts, **environment})
             if lookup.login:
                 left = (lookup.login.expires_at or float("inf")) - time.time()
                 kept = min(KEPT_SECONDS, max(left - RENEWED_SECONDS_EARLY, left / 2))

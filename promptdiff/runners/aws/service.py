@@ -62,19 +62,21 @@ class AwsRunner(Runner):
                 "git-promptdiff[aws], and run `git promptdiff daemon stop`.",
                 "fatal",
             )
-        return await self._logins.of(call.environment, region_of(url.host, call.environment))
+        region = region_of(url.host, call.environment)
+        login = await self._logins.of(call.environment, region)
+        if not region:
+            raise RunnerError(
+                f"{url.host} names no region to sign for. Set AWS_REGION or, for a gateway that "
+                "takes a key of its own, `apiKeyEnv`.",
+                "fatal",
+            )
+        return login
 
 
 def region_of(host: str, environment: Mapping[str, str]) -> str:
     if found := _REGION_IN_HOST.search(host):
         return found[1]
-    if region := environment.get("AWS_REGION") or environment.get("AWS_DEFAULT_REGION"):
-        return region.strip()
-    raise RunnerError(
-        f"{host} names no region to sign for. Set AWS_REGION or, for a gateway that takes a key "
-        "of its own, `apiKeyEnv`.",
-        "fatal",
-    )
+    return (environment.get("AWS_REGION") or environment.get("AWS_DEFAULT_REGION", "")).strip()
 
 
 def _signature(

@@ -15,7 +15,6 @@ from tests.support.imports import (
 )
 
 CONFIG = "promptfooconfig.yaml"
-BEDROCK = "https://bedrock-runtime.r.amazonaws.com"
 VERTEX = "https://r-aiplatform.googleapis.com/v1/projects/p/locations/r/endpoints/openapi"
 
 
@@ -94,18 +93,18 @@ def test_a_table_of_tests_is_added_to_a_suite(echo):
 
 
 def test_one_provider_is_taken_and_the_others_are_listed():
-    providers = ["bedrock:nova", "groq:llama", {"id": "anthropic:messages:big", "label": "Big"}]
+    providers = ["vertex:nova", "groq:llama", {"id": "anthropic:messages:big", "label": "Big"}]
     outcome = import_config(providers=providers)
     assert written(outcome, ".yaml")["apiKeyEnv"] == "GROQ_API_KEY"
-    assert [each.place for each in outcome.omissions] == ["bedrock:nova", "Big"]
+    assert [each.place for each in outcome.omissions] == ["vertex:nova", "Big"]
     chosen = import_config({"provider": "Big", "name": "big"}, providers=providers)
     assert written(chosen, ".yaml")["runner"] == "anthropic"
-    with pytest.raises(Refusal, match="It has: bedrock:nova, groq:llama, Big"):
+    with pytest.raises(Refusal, match="It has: vertex:nova, groq:llama, Big"):
         import_config({"provider": "small"}, providers=providers)
 
 
 def test_a_provider_with_no_runner_is_not_replaced_by_another():
-    outcome = import_config(providers=["bedrock:nova"])
+    outcome = import_config(providers=["vertex:nova"])
     assert "`model` is missing" in outcome.problems[0]
     assert written(outcome, ".yaml")["scenarios"][0]["grader"]
 
@@ -113,8 +112,6 @@ def test_a_provider_with_no_runner_is_not_replaced_by_another():
 @pytest.mark.parametrize(
     ("name", "runner", "model", "address"),
     [
-        ("bedrock:us.anthropic.a-v1:0", "anthropic", "us.anthropic.a-v1:0", f"{BEDROCK}/anthropic"),
-        ("bedrock:openai.gpt-oss", "openai", "openai.gpt-oss", f"{BEDROCK}/openai/v1"),
         ("vertex:gemini-3", "openai", "google/gemini-3", VERTEX),
         ("vertex:chat:llama-4-maas", "openai", "meta/llama-4-maas", VERTEX),
     ],
@@ -151,7 +148,7 @@ def test_only_a_hook_that_can_change_a_test_is_a_lost_check(hook, part):
 
 def test_another_endpoint_gets_the_settings_and_not_the_key():
     gateway = {"model": "nova", "base_url": "http://gateway.example/v1"}
-    for number, vendor in enumerate(("bedrock", "groq")):
+    for number, vendor in enumerate(("vertex", "groq")):
         provider = {"id": f"{vendor}:nova", "config": {"temperature": 0.3}}
         outcome = import_config(gateway | {"name": f"n{number}"}, providers=[provider])
         suite = written(outcome, ".yaml")

@@ -118,8 +118,13 @@ def test_a_rejected_signature_is_a_wrong_key_and_shows_no_token():
     assert "x-amz-security-token:[redacted]" in str(error)
 
 
+def test_a_gateway_with_no_region_is_not_signed_for_a_guess(bedrock):
+    error = failure("bedrock", base_url=bedrock.url, environment=environment(**KEYS, AWS_REGION=""))
+    assert "Set AWS_REGION" in str(error) and not bedrock.requests
+
+
 def test_no_login_can_be_left_to_ci(bedrock):
-    error = failure("bedrock", base_url=bedrock.url, environment=environment())
+    error = failure("bedrock", base_url=bedrock.url, environment=environment(AWS_REGION=""))
     assert isinstance(error, KeylessError) and not bedrock.requests
     assert "AWS_BEARER_TOKEN_BEDROCK" in str(error)
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from promptdiff.authoring.importing.draft import Keys, NotCarried
-from promptdiff.authoring.importing.promptfoo import files
-from promptdiff.authoring.importing.promptfoo.clouds import CLOUDS, hosted
+from promptdiff.authoring.importing.promptfoo import aws, files
+from promptdiff.authoring.importing.promptfoo.clouds import on_vertex
 from promptdiff.authoring.importing.reading import as_list
 from promptdiff.authoring.importing.secrets import is_secret_name, keys_in
 from promptdiff.masking import of_endpoint
-from promptdiff.suite.arm.functions import is_providers_tool
+from promptdiff.suite.arm.functions import is_providers_tool, without_tool_spec
 
 # Vendors with a chat-completions endpoint, and the variable that promptfoo reads each key from.
 _ENDPOINTS = {
@@ -74,6 +74,7 @@ class Provider:
     label: str = ""
     config: Keys = field(default_factory=dict)
     transform: str | None = None
+    delay: Any = None
 
     @property
     def is_gemini(self) -> bool:
@@ -86,6 +87,7 @@ class Model:
     functions: list[Keys] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)  # the settings that are not carried over
     system: Any = None  # a system prompt among the settings, as it is written
+    notes: list[str] = field(default_factory=list)
 
 
 def read_providers(written: Any, folder: str) -> list[Provider]:
@@ -99,8 +101,9 @@ def read_providers(written: Any, folder: str) -> list[Provider]:
         if files.is_file(name) and name.endswith(files.DOCUMENTS):
             providers += read_providers(files.loaded(name, folder), folder)
         elif isinstance(config := files.loaded(config, folder), dict):
+            label = str(keys.get("label", ""))
             providers.append(
-                Provider(name, str(keys.get("label", "")), config, keys.get("transform"))
+                Provider(name, label, config, keys.get("transform"), keys.get("delay"))
             )
         else:
             raise NotCarried(f"the `config` of {name} is not a mapping")
@@ -108,13 +111,13 @@ def read_providers(written: Any, folder: str) -> list[Provider]:
 
 
 def chat_model(provider: Provider, folder: str) -> Model:
-    vendor, kind, name = _parts(provider.id)
-    if kind in _EMBEDDING_KINDS:
-        raise NotCarried(f"{provider.id} is not a chat model")
-    keys = _endpoint(provider.config, vendor, name) | ({"api": kind} if kind == "responses" else {})
-    config = _flattened(provider.config)
-    model = Model(keys)
-    maker = "anthropic" if keys["runner"] == "anthropic" else vendor
+    vendor = provider.id.partition(":")[0]
+    model, config = (_on_aws if vendor in aws.VENDORS else _elsewhere)(provider)
+    model.unread += ["delay"] if provider.delay else []
+    name, maker = (
+        model.keys["model"],
+        "anthropic" if model.keys["runner"] == "anthropic" else vendor,
+    )
     parameters, tools = _defaults(config, maker, name), []
     for key, value in config.items():
         if key in ("tools", "functions"):
@@ -151,6 +154,24 @@ def chat_model(provider: Provider, folder: str) -> Model:
     return model
 
 
+def _elsewhere(provider: Provider) -> tuple[Model, Keys]:
+    """Where it is called, and the settings that are still to be read."""
+    vendor, kind, name = _parts(provider.id)
+    if kind in _EMBEDDING_KINDS:
+        raise NotCarried(f"{provider.id} is not a chat model")
+    keys = _endpoint(provider.config, vendor, name) | ({"api": kind} if kind == "responses" else {})
+    return Model(keys), _flattened(provider.config)
+
+
+def _on_aws(provider: Provider) -> tuple[Model, Keys]:
+    keys, config, notes = aws.restated(provider.id, _flattened(aws.ungrouped(provider.config)))
+    own = {"apiBaseUrl": keys["baseUrl"], "apiKeyEnvar": keys.get("apiKeyEnv")}
+    reached = _endpoint(own | provider.config, "openai", keys["model"])
+    if provider.transform and keys["runner"] == "sagemaker":  # there it also rewrites the prompt
+        config["transform"] = provider.transform
+    return Model(reached | keys | {"baseUrl": reached["baseUrl"]}, notes=notes), config
+
+
 def settings_alone(provider: Provider, folder: str) -> Model:
     """Its parameters and functions on the `openai` runner, with no model or endpoint."""
     config = {k: v for k, v in provider.config.items() if k not in _OF_THE_ENDPOINT}
@@ -160,6 +181,8 @@ def settings_alone(provider: Provider, folder: str) -> Model:
 
 
 def embedding_model(provider: Provider) -> Keys:
+    if provider.id.partition(":")[0] in aws.VENDORS:
+        raise NotCarried("no runner gets embeddings from AWS")
     vendor, kind, name = _parts(provider.id)
     if kind not in _EMBEDDING_KINDS and vendor != "voyage":
         raise NotCarried(f"{provider.id} is not an embedding model")
@@ -172,7 +195,7 @@ def is_embedding(provider: Provider) -> bool:
 
 def _parts(identifier: str) -> tuple[str, str, str]:
     vendor, _, rest = identifier.partition(":")
-    if vendor not in ("openai", "anthropic", *_AZURE, *_ENDPOINTS, *CLOUDS):
+    if vendor not in ("openai", "anthropic", *_AZURE, *_ENDPOINTS, "vertex"):
         shown = "a script" if files.is_code(identifier) else vendor
         raise NotCarried(f"no runner calls {shown}")
     if other := _OTHER_KINDS.match(rest):
@@ -194,8 +217,8 @@ def _endpoint(config: Keys, vendor: str, name: str) -> Keys:
         given += "/v1" * (vendor == "openai")
     if workspace := config.get("workspaceUrl"):
         given = f"{str(workspace).rstrip('/')}/serving-endpoints"
-    if vendor in CLOUDS:
-        runner, name, given, variable = hosted(vendor, name, config)
+    if vendor == "vertex":
+        runner, name, given, variable = on_vertex(name, config)
     address = str(given or address)
     if "{{" in address or any(keys_in(address)):
         raise NotCarried("its address holds a key or a placeholder")
@@ -248,7 +271,7 @@ def _tools(written: Any) -> list[Any]:
     for item in as_list(written):
         if isinstance(item, dict) and "functionDeclarations" in item:
             item = _with_small_types(item["functionDeclarations"])
-        tools += as_list(item)
+        tools += map(without_tool_spec, as_list(item))
     return tools
 
 

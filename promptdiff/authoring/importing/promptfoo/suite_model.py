@@ -11,6 +11,7 @@ from promptdiff.authoring.importing.promptfoo.providers import (
     settings_alone,
 )
 from promptdiff.authoring.importing.secrets import keys_in
+from promptdiff.runners.registry import RUNNERS
 
 _CALLBACKS = "functionToolCallbacks"
 
@@ -64,7 +65,7 @@ def _output(provider: Provider, model: Model) -> Output:
     elif model.keys["runner"] == "openai":
         shape = "items" if is_responses else "calls"
     else:
-        shape = "blocks" if model.keys["runner"] == "anthropic" else "items"
+        shape = "blocks"
     written = provider.config.get(_CALLBACKS) if shape in ("calls", "items") else None
     callbacks = {k: str(v) for k, v in written.items()} if isinstance(written, dict) else {}
     return Output(shape, model.functions, has_calls, callbacks, provider.transform)
@@ -73,7 +74,9 @@ def _output(provider: Provider, model: Model) -> Output:
 def _list_settings(draft: Draft, provider: Provider, model: Model, output: Output) -> None:
     place = _place(provider)
     for key in model.unread:
-        if key not in (_CALLBACKS, "mcp"):
+        if key in ("transform", "responseFormat"):
+            draft.leave_out("check", place, f"{key} is not applied, so the answer may differ")
+        elif key not in (_CALLBACKS, "mcp"):
             draft.leave_out("setting", place, f"the provider's {key} is not sent")
         elif key == "mcp" or not output.callbacks:
             not_run = f"{key}: functions are not run. Give their results under `toolResults`"
@@ -82,6 +85,8 @@ def _list_settings(draft: Draft, provider: Provider, model: Model, output: Outpu
         draft.changed(place, "Of the provider's own tools, checks see only calls to an MCP server")
     if (key := model.keys.get("apiKeyEnv", "")) in clouds.KEYS:
         draft.note(f"Set {key} to {clouds.KEYS[key]}. No cloud login is used.")
+    for note in model.notes:
+        draft.note(note)
     if any(keys_in({"apiKey": provider.config.get("apiKey")})):
-        variable = key or f"{model.keys['runner'].upper()}_API_KEY"
+        variable = key or RUNNERS[model.keys["runner"]].key_variable or "AWS_PROFILE"
         draft.note(f"The config's apiKey was not written. Set {variable} in your shell.")

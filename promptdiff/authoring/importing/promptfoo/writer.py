@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried, Tests
-from promptdiff.authoring.importing.promptfoo import nunjucks
+from promptdiff.authoring.importing.promptfoo import aws, nunjucks
 from promptdiff.authoring.importing.promptfoo.builds import build_keys
 from promptdiff.authoring.importing.promptfoo.cases import Case
 from promptdiff.authoring.importing.promptfoo.folding import folded
@@ -191,6 +191,7 @@ class SuiteWriter:
             provider = self._graders.scripts.provider
             source = build_keys(self._draft, name, self._prompt, provider, makers)
         arm = self._system(source) | source | self._model.keys
+        arm |= aws.cost_keys(self._draft, self._model.keys)
         if self._model.functions:
             arm["functions"] = self._draft.add_json(f"{name}.functions.json", self._model.functions)
         shared = arm.pop("render", {}).get("vars", {}) | self._shared
@@ -198,7 +199,7 @@ class SuiteWriter:
         arm["render"] |= {"vars": shared} if shared else {}
         if self._graders.metrics:
             # promptfoo only reports a named metric, and for some of them lower is better.
-            arm["gate"] = dict.fromkeys(self._graders.metrics, False)
+            arm["gate"] = arm.get("gate", {}) | dict.fromkeys(self._graders.metrics, False)
         return arm
 
     def _system(self, source: Keys) -> Keys:
