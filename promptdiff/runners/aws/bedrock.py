@@ -32,8 +32,7 @@ class _Cited(Struct):
     content: list[_Text] = []
 
 
-class _Block(Struct, rename="camel"):
-    text: str = ""
+class _Block(_Text, rename="camel"):
     citations_content: _Cited = field(default_factory=_Cited)
     tool_use: _ToolUse | None = None
 

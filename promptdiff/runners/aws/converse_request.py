@@ -15,6 +15,12 @@ _OTHER_FIELDS = (
     *("system", "guardrailConfig", "performanceConfig", "serviceTier", "promptVariables"),
     *("requestMetadata", "additionalModelResponseFieldPaths", "projectIdentifier"),
 )
+_AS_A_CHAT_FILE_GIVES_THEM = {
+    "additional_model_request_fields": _FOR_THE_MODEL,
+    "guardrail_config": "guardrailConfig",
+    "performance_config": "performanceConfig",
+    "service_tier": "serviceTier",
+}
 _NEVER_SENT = ("model", "modelId", "messages", "stream", "stream_options")
 _INFERENCE = {
     **dict.fromkeys(("max_tokens", "max_completion_tokens", "max_output_tokens"), "maxTokens"),
@@ -43,11 +49,14 @@ def body_of(call: Call) -> dict[str, Any]:
 
 def _settings(params: Mapping[str, Any]) -> dict[str, Any]:
     """One that is written in Converse's own terms wins over one that is converted."""
+    params = {_AS_A_CHAT_FILE_GIVES_THEM.get(name, name): value for name, value in params.items()}
     body: dict[str, Any] = {group: {} for group in _GROUPS}
     for name, value in params.items():
         if value is None or name in (*_GROUPS, *_NEVER_SENT):
             continue
-        if name in _OTHER_FIELDS:
+        if name == "serviceTier" and isinstance(value, str):
+            body[name] = {"type": value}
+        elif name in _OTHER_FIELDS:
             body[name] = value
         elif name in _INFERENCE:
             is_one_stop = _INFERENCE[name] == "stopSequences" and isinstance(value, str)
@@ -73,6 +82,8 @@ def _tool_choice(choice: Any) -> Part:
             return {"any": {}}
         case {"function": {"name": name}} | {"name": name}:
             return {"tool": {"name": name}}
+        case {"auto": _} | {"any": _} | {"tool": _}:
+            return dict(choice)
     raise ValueError("tool_choice must be auto or required, or name a function")
 
 

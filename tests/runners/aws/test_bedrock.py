@@ -117,13 +117,20 @@ def test_a_part_with_no_equivalent_is_named(part, problem, model):
 @pytest.mark.parametrize("picture", ["UE5H", "data:image/jpeg;base64,UE5H"])
 def test_a_chat_file_may_be_in_converses_own_shape(folder, on_bedrock, picture):
     image = {"image": {"format": "jpg", "source": {"bytes": "{{picture}}"}}}
-    chat = {"system": [{"text": "Be brief."}], "tools": [FIND]}
-    chat["messages"] = [{"role": "user", "content": [image, {"text": "What is {{it}}?"}]}]
+    chat = {
+        "system": [{"text": "Be brief."}],
+        "messages": [{"role": "user", "content": [image, {"text": "What is {{it}}?"}]}],
+        "inferenceConfig": {"maxTokens": 9, "topP": 0.5, "stopSequences": ["END"]},
+        "toolConfig": {"tools": [FIND], "toolChoice": {"any": {}}},
+        "additionalModelRequestFields": {"top_k": 3},
+        "guardrailConfig": {"guardrailIdentifier": "g", "guardrailVersion": "1"},
+        "serviceTier": {"type": "flex"},
+    }
     values = with_vars(picture=picture, it="this") | {"name": "a"}
     write_chat(folder, "chat.json", json.dumps(chat), values, **on_bedrock)
     request = job_of(folder.path / SUITE).scenarios[0].proposed
-    body = sent(messages=request.messages, functions=request.functions)
-    assert (body["system"], body["toolConfig"]) == (chat["system"], {"tools": [FIND]})
+    body = sent(messages=request.messages, functions=request.functions, params=request.params)
+    assert body | {"messages": []} == chat | {"messages": []}
     assert body["messages"][0]["content"] == [
         {"image": {"format": "jpeg", "source": {"bytes": "UE5H"}}},
         {"text": "What is this?"},

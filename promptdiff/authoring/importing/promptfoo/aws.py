@@ -112,16 +112,9 @@ def _leave_out_what_promptfoo_does(config: Keys, name: str) -> None:
 def _restate_tools(config: Keys) -> None:
     if isinstance(config.get("toolConfig"), dict):
         config |= {_RENAMED.get(key, key): each for key, each in config.pop("toolConfig").items()}
-    match config.get("tool_choice"):
-        case "none":
-            del config["tool_choice"]
-            config.pop("tools", None)
-        case {"tool": {"name": name}}:
-            config["tool_choice"] = {"type": "function", "function": {"name": name}}
-        case {"any": _}:
-            config["tool_choice"] = "required"
-        case {"auto": _}:
-            config["tool_choice"] = "auto"
+    if config.get("tool_choice") == "none":  # Converse has no such choice
+        del config["tool_choice"]
+        config.pop("tools", None)
 
 
 def _sagemaker(rest: str, config: Keys) -> Keys:

@@ -267,7 +267,7 @@ def _defaults(config: Keys, vendor: str, name: str) -> Keys:
 
 
 def _tools(written: Any) -> list[Any]:
-    tools = []
+    tools: list[Any] = []
     for item in as_list(written):
         if isinstance(item, dict) and "functionDeclarations" in item:
             item = _with_small_types(item["functionDeclarations"])

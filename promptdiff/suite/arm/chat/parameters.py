@@ -8,7 +8,7 @@ from promptdiff.errors import Refusal
 
 Api = Literal["chat", "responses", "anthropic"]
 
-# Those of chat completions, Responses, Messages and the usual local servers.
+# Those of chat completions, Responses, Messages, Converse and the usual local servers.
 PARAMETERS = frozenset(
     (
         *("temperature", "top_p", "top_k", "min_p", "seed", "stop", "stop_sequences", "n"),
@@ -16,6 +16,7 @@ PARAMETERS = frozenset(
         *("frequency_penalty", "presence_penalty", "repetition_penalty", "top_logprobs"),
         *("response_format", "tool_choice", "parallel_tool_calls", "service_tier", "verbosity"),
         *("reasoning_effort", "reasoning", "thinking", "output_config", "web_search_options"),
+        *("additional_model_request_fields", "guardrail_config", "performance_config"),
     )
 )
 # Other APIs' and libraries' settings, which shape the answer but which no runner can spell.
@@ -36,7 +37,7 @@ MODEL_KEYS = ("model", "model_name", "model_id")
 # Keys under which a file gathers its parameters.
 GROUPS = re.compile(
     r"(model_|generation_|llm_)?(parameters|params|settings|config|options|kwargs)|llm|model"
-    r"|extra_body"
+    r"|extra_body|(inference|tool)_config"
 )
 _SPELLINGS: dict[Api, dict[str, str]] = {
     "chat": {"max_output_tokens": "max_tokens", "stop_sequences": "stop"},
