@@ -132,3 +132,54 @@ def test_a_suite_moves_from_agent_to_chat_and_keeps_its_history(project):
     project.promptdiff("verify", "--base", second)
     history = project.promptdiff("log", "--json", "prompts/a.prompty").stdout
     assert re.findall(r'"verdict": ?"(\w+)"', history)[:2] == ["measured", "pass"]
+
+
+UNREAD = f"""\
+description: Routes
+owner: ann
+guided_choice: [billing]
+config: {{mirostat: 1, temperature: 0.5}}
+defaults: {{tone: formal}}
+rule: &rule Be brief.
+system: *rule
+{YAML}"""
+SENT = {"requestParams": {"guided_choice": {"from": "b.yaml#guided_choice"}}}
+
+
+def with_unread_keys(project, old, new, before=None, **keys):
+    """Whether the edit changes the request."""
+    write_chat(project, "b.yaml", UNREAD, **keys if before is None else before)
+    project.save()
+    write_chat(project, "b.yaml", UNREAD.replace(old, new), **keys)
+    (scenario,) = job_of_edit(project).scenarios
+    return scenario.baseline != scenario.proposed
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("[billing]", "[sales]", "{from: b.yaml#guided_choice}"),
+        ("guided_choice: [billing]\n", "", "`guided_choice` changed"),
+        ("mirostat: 1", "mirostat: 2", "{from: b.yaml#config.mirostat}"),
+        ("0.5", "0.7", "`config.temperature` changed"),
+        ("rule: &rule Be", "prefill: x\nrule: &rule Do be", "`requestParams: {prefill: null}`"),
+    ],
+)
+def test_an_edit_to_a_key_that_is_not_read_is_refused(project, old, new, named):
+    with pytest.raises(Refusal, match=re.escape(named)):
+        with_unread_keys(project, old, new)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "keys", "is_sent"),
+    [
+        ("Routes\nowner: ann", "Sorts\nowner: bob", {}, False),
+        ("Be brief", "Be kind", {}, True),
+        ("[billing]", "[sales]", SENT | {"before": {}}, True),
+        ("guided_choice: [billing]\n", "", {"before": SENT}, True),
+        ("[billing]", "[sales]", {"requestParams": {"guided_choice": None}, "before": {}}, False),
+        ("formal", "warm", with_vars(tone={"file": "b.yaml#defaults.tone"}), False),
+    ],
+)
+def test_labels_and_keys_that_the_suite_accounts_for_may_change(project, old, new, keys, is_sent):
+    assert with_unread_keys(project, old, new, **keys) == is_sent

@@ -8,6 +8,7 @@ from typing import Any
 
 from promptdiff.contracts.request import Request, as_text
 from promptdiff.errors import Refusal
+from promptdiff.files.selectors import parse_selector, selector_of
 from promptdiff.runners.registry import RUNNERS
 from promptdiff.suite.arm.arm import Arm
 from promptdiff.suite.assembly.checkout_reads import edits_opened
@@ -105,6 +106,38 @@ def _chat(edit: Edit) -> Iterator[str]:
                 f"`{name}` changed in {origin}, but is not sent: the suite's `requestParams` "
                 "replace it, or the format leaves it out for this model."
             )
+    yield from _unread_keys(old, new)
+
+
+def _unread_keys(old: Arm, new: Arm) -> Iterator[str]:
+    """The team's own program may send such a key, until the suite says what becomes of it."""
+    assert old.chat and new.chat
+    path, _, selected = new.chat.origin.partition("#")
+    was, now = old.chat.unread, new.chat.unread
+    left_out = {name for name, value in new.params.items() if value is None}
+    top = parse_selector(selected) if selected else []
+    for place in was | now:
+        name, selector = str(place[-1]), selector_of((*top, *place))
+        arm, value = (new, now[place]) if place in now else (old, was[place])
+        if was.get(place) != now.get(place) and not (name in left_out or _has(arm, name, value)):
+            file = path.rpartition("/")[2]
+            yield (
+                f"`{selector}` changed in {path}, but promptdiff does not send it. If "
+                f"your program sends it, set `requestParams.{name}` to {{from: {file}#{selector}}}"
+                ", or use `build` or `app`. If it never reaches the model, set "
+                f"`requestParams: {{{name}: null}}`."
+            )
+
+
+def _has(arm: Arm, name: str, value: Any) -> bool:
+    """Whether the suite has this value too, as a setting, a variable or a mapping of variables."""
+    given = [*arm.params.values(), *arm.bindings.values()]
+    named = [held[name] for held in (arm.params, arm.bindings) if name in held]
+    if value and isinstance(value, dict) and value.items() <= (arm.params | arm.bindings).items():
+        return True
+    # Under another name, a number or a switch could be equal by chance.
+    others = [*given, arm.keys.runner, arm.base_url] if isinstance(value, str | list | dict) else []
+    return value in (*named, *others)
 
 
 def _paired(

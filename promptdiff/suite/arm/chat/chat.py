@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from promptdiff.contracts.request import Function, Message
+from promptdiff.files.documents import Step
 from promptdiff.suite.arm.chat.parameters import Api
 from promptdiff.suite.format.keys import Render
 from promptdiff.suite.templates.filling import placeholders
@@ -25,6 +26,8 @@ class Chat:
     defaults: dict[str, Any] = field(default_factory=dict)
     required: tuple[str, ...] = ()  # variables that the file declares, and that need a value
     thread: str | None = None  # the variable that stands for the earlier turns
+    # The keys that its format gives no meaning, each by the steps that lead to it.
+    unread: dict[tuple[Step, ...], Any] = field(default_factory=dict)
 
     def model_at(self, base_url: str | None) -> str | None:
         """The name that this endpoint knows its model by."""

@@ -12,7 +12,8 @@ from promptdiff.suite.arm.chat.chat import Chat, with_history, with_listed
 from promptdiff.suite.arm.chat.parameters import Api, snake_case
 from promptdiff.suite.arm.chat.recognition import as_turn, holds_turns
 from promptdiff.suite.arm.chat.roles import partners
-from promptdiff.suite.arm.chat.siblings import setting_name, settings_in
+from promptdiff.suite.arm.chat.siblings import Place, setting_name, settings_in
+from promptdiff.suite.arm.chat.unread_keys import unread_keys
 from promptdiff.suite.arm.functions import is_providers_tool, read_functions
 from promptdiff.suite.format.keys import Render
 from promptdiff.suite.messages import check_messages
@@ -106,6 +107,7 @@ def read_plain(reader: Reader, document: Any, path: str, selector: str) -> Plain
         model=model,
         provider=GITHUB_MODELS if is_github else None,
         settings=settings,
+        unread=unread_keys(keys, _places_read(keys, system)),
         written=written,
         foreign=tuple(
             setting_name(place, found)
@@ -113,6 +115,14 @@ def read_plain(reader: Reader, document: Any, path: str, selector: str) -> Plain
             if found.kind == "foreign" and found.value is not None
         ),
     )
+
+
+def _places_read(keys: dict[str, Any], system: str | None) -> set[Place]:
+    """Of a setting that is given twice, the last one is read."""
+    settings = list(settings_in(keys))
+    last = {setting_name(*each): each[0] for each in settings if each[1].value is not None}
+    unset = {place for place, found in settings if found.value is None}
+    return {("messages",), ("jsonSchema",), (system or "system",), *last.values(), *unset}
 
 
 def _system_key(keys: dict[str, Any], turns: list[Message]) -> str | None:

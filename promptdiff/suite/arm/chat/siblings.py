@@ -41,7 +41,7 @@ def siblings_of(data: bytes, path: str, selector: str) -> dict[Place, Sibling]:
             own = str(steps[len(place)])
             nearer = {
                 at: sibling
-                for at, sibling in settings_in(holder, place, _unless_tagged)
+                for at, sibling in settings_in(holder, place, unless_tagged)
                 if not (is_namespace and snake_case(str(at[len(place)])) in _COMMON_CONSTANTS)
             }
             replaced = {setting_name(*each) for each in nearer.items()}
@@ -79,7 +79,7 @@ def settings_in(
             yield (*place, key), Sibling("tools", read(value))
 
 
-def _unless_tagged(value: Any) -> Any:
+def unless_tagged(value: Any) -> Any:
     """A value such as `!ENV NAME` cannot be read, and must not hide those beside it."""
     try:
         return settled(value)
@@ -125,16 +125,16 @@ def _other_role(holder: dict[str, Any], place: Place, own: str) -> Iterator[tupl
 
 def _more_text(holder: dict[str, Any], place: Place, own: str) -> Iterator[tuple[Place, Sibling]]:
     if own in _CREW_AGENT and holder.keys() >= {*_CREW_AGENT}:
-        yield from (((*place, k), Sibling("text", _unless_tagged(holder[k]))) for k in _CREW_AGENT)
+        yield from (((*place, k), Sibling("text", unless_tagged(holder[k]))) for k in _CREW_AGENT)
     for key, value in holder.items() if role_of(own) == "system" else ():
         if key == "messages" and is_turns(value):
             yield from _turns(value, (*place, key))
         elif _MORE_TEXT.fullmatch(snake_case(key)):
-            yield (*place, key), Sibling("text", _unless_tagged(value))
+            yield (*place, key), Sibling("text", unless_tagged(value))
 
 
 def _turns(turns: list[Any], place: Place) -> Iterator[tuple[Place, Sibling]]:
     for index, turn in enumerate(turns):
         parts = dict(enumerate(turn)) if isinstance(turn, list) else turn
         for key, value in parts.items() if isinstance(parts, dict) else ():
-            yield (*place, index, key), Sibling("turn", _unless_tagged(value))
+            yield (*place, index, key), Sibling("turn", unless_tagged(value))
