@@ -94,7 +94,7 @@ class Job(Struct, frozen=True, kw_only=True):
     bypass: tuple[str, ...] = ()
     failed_before: tuple[str, ...] = ()  # under other edits of the same baseline
     best_of: int = 0  # if the baseline is an earlier arm, picked as the best of this many
-    later_comparisons: int = 0  # for a dry run: the most that may follow, with earlier arms
+    may_look_back: bool = False  # for a dry run: comparisons with earlier arms may follow
     probe: bool = False  # it draws each scenario's `runs` as a gate would, and decides nothing
     recorded: dict[str, Count] | None = None  # for a recheck: these stand in for a baseline
     baseline_optional: bool = False  # if it cannot run at all, the job goes on without it

@@ -130,6 +130,7 @@ class Plan(Struct, kw_only=True, rename="camel"):
     estimated_cost_usd: float | None  # None when nothing is known to estimate from
     calls_at_most: int
     cost_at_most_usd: float | None  # no more than the budget allows
+    counts_runs: bool = False  # a run of an application stands as one call, however many it makes
 
 
 class ProductionLoss(Struct, frozen=True, kw_only=True):
@@ -296,4 +297,5 @@ def total_plan(results: list[Result]) -> Plan:
         estimated_cost_usd=total([plan.estimated_cost_usd for plan in plans]),
         calls_at_most=sum(plan.calls_at_most for plan in plans),
         cost_at_most_usd=total([plan.cost_at_most_usd for plan in plans]),
+        counts_runs=any(plan.counts_runs for plan in plans),
     )

@@ -4,7 +4,6 @@ from statistics import fmean
 
 import msgspec
 
-from promptdiff import limits
 from promptdiff.contracts.checks import Check, SimilarCheck
 from promptdiff.contracts.job import Scenario
 from promptdiff.contracts.reply import Usage
@@ -54,7 +53,7 @@ def plan_of(sampler: Sampler, table: SeriesTable, budget_usd: float | None) -> P
         usual.get(route, route.tariff(guess) if route.tariff else 0) for route, guess in needed
     )
     samples, cached = sum(draw.total for draw in first_round), sum(map(len, seen.values()))
-    later = rules_for(job, table).most_samples() * (1 + job.later_comparisons) - samples
+    later = rules_for(job, table).most_samples() - samples
     most_cost = cost + later * (cost + sum(map(sum, seen.values()))) / samples
     return Plan(
         calls_needed=len(needed),
@@ -64,6 +63,7 @@ def plan_of(sampler: Sampler, table: SeriesTable, budget_usd: float | None) -> P
         cost_at_most_usd=min(most_cost, max(budget_usd or most_cost, cost))
         if known
         else budget_usd,
+        counts_runs=any(scenario.proposed.app for scenario in job.scenarios),
     )
 
 
@@ -99,11 +99,10 @@ def _questions(
 
 
 def _most_calls(scenario: Scenario) -> int:
-    """For one sample."""
+    """For one sample. Only an application's own code knows its calls, so its run counts as one."""
     request = scenario.proposed
     turns = (request.max_turns or USUAL_MAX_TURNS) if request.tool_results else 1
-    turns = (request.max_turns or limits.APP_CALLS) if request.app else turns
-    turns *= 1 + len(request.follow_ups)
+    turns = 1 if request.app else turns * (1 + len(request.follow_ups))
     references = sum(len(c.reference) for c in scenario.checks if isinstance(c, SimilarCheck))
     calls = turns + len(scenario.asking_checks) + references
     # A new sample may need an old one to be drawn, and is judged against it in both orders.

@@ -19,6 +19,7 @@ from promptdiff.gating.evidence import TASK_SUCCESS, Case, Design, Draw, Observa
 from promptdiff.gating.findings import Rows, ScenarioFinding, Tally
 from promptdiff.gating.policy import exceeds
 from promptdiff.gating.sequential.experiment import Experiment
+from promptdiff.gating.sequential.levels import possible_comparisons
 from promptdiff.gating.sequential.lookahead import certain_draws
 
 
@@ -58,9 +59,7 @@ class GateRules:
     def __init__(self, job: Job, table: SeriesTable) -> None:
         self._job, self._table, self._rounds = job, table, 0
         self._design = design_of(job, table)
-        self._experiment = Experiment(
-            self._design, lambda case, series, at: table.get(case, series).scored[at].observation
-        )
+        self._experiment = Experiment(self._design, self._observe)
 
     def next_round(self) -> list[Draw]:
         self._rounds += 1
@@ -76,7 +75,9 @@ class GateRules:
         )
 
     def most_samples(self) -> int:
-        return self._experiment.most_samples()
+        later = possible_comparisons(self._design) if self._job.may_look_back else ()
+        others = (Experiment(design, self._observe) for design in later)
+        return sum(each.most_samples() for each in (self._experiment, *others))
 
     def conclude(self, result: Result) -> None:
         conclusion = self._experiment.conclude()
@@ -97,6 +98,9 @@ class GateRules:
         if result.verdict != "fail" and (problem := _why_unjudged(result)):
             result.verdict, result.production_got_worse = "incomplete", []
             result.errors.append(problem)
+
+    def _observe(self, case: int, series: Series, position: int) -> Observation:
+        return self._table.get(case, series).scored[position].observation
 
     def _peek(self, case: int, series: Series, position: int) -> Observation | None:
         scored = self._table.get(case, series).scored.get(position)

@@ -17,10 +17,10 @@ from promptdiff.contracts.result import ArmLabel, CommitLabel, EarlierComparison
 from promptdiff.errors import Refusal
 from promptdiff.gating.evidence import COST
 from promptdiff.gating.sequential.levels import (
+    CASES_FOR_COST,
     MOST_ARMS,
     Level,
     Suspicion,
-    most_comparisons,
     own_history,
     suspicions,
 )
@@ -33,8 +33,6 @@ from promptdiff.receipts.recall import other_failures
 from promptdiff.receipts.receipt import Receipt
 from promptdiff.suite.assembly.assemble import assemble
 from promptdiff.suite.bench.names import bypassable, resolved
-
-CASES_FOR_COST = 64
 
 
 def check_for_decay(
@@ -61,7 +59,7 @@ def with_possible_comparisons(ledger: Ledger, change: Change, job: Job) -> Job:
     receipts = ledger.decisive_for(change.baseline_digest) if change.baseline_digest else []
     if not any(each.verdict == "pass" and not each.bypass for each in receipts):
         return job
-    return replace(job, later_comparisons=most_comparisons(change.bench.policy))
+    return replace(job, may_look_back=True)
 
 
 def _still_to_excuse(ledger: Ledger, change: Change, job: Job) -> Job | None:

@@ -157,7 +157,7 @@ def test_a_dry_run_counts_the_comparisons_that_may_follow(project):
 
     begin_to_grow(project, pricing=PRICED)
     project.write(PROMPT, "TOKENS 1320")
-    assert most() >= 4 * most("--only", "s9")
+    assert 1.5 < most() / most("--only", "s9") < 2.5  # its pass rate, and cost, once more each
 
 
 @pytest.mark.slow

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from promptdiff.gating.evidence import TASK_SUCCESS, Case, Design, Draw, Series
+from promptdiff.gating.evidence import COST, LATENCY, TASK_SUCCESS, Case, Design, Draw, Series
 from promptdiff.gating.findings import Decline, Rows, ScenarioFinding, ScenarioStatus, Tally
 from promptdiff.gating.policy import Tolerance
 from promptdiff.gating.sequential import claims
@@ -156,7 +156,11 @@ class Dataset:
         return Decline([self.name], passes / rows, mean(olds)) if fell else None
 
     def most_samples(self) -> int:
-        return self._net.most_samples() if self._net else len(self.rows) * self.case.runs
+        once = len(self.rows) * self.case.runs
+        only_amounts = all(r.metric in (COST, LATENCY) for r in self._design.policy.tolerances)
+        if self._net and (self._is_target or not (only_amounts or self.case.kind == "compare")):
+            return self._net.most_samples()
+        return once * (3 if self._net else 1)  # a stale baseline is drawn again
 
     def _compare(self) -> Steps:
         net = self._net

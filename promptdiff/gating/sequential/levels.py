@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from promptdiff.gating.evidence import COST, LATENCY, TASK_SUCCESS, TOKENS, Count, History
+from promptdiff.gating.evidence import COST, LATENCY, TASK_SUCCESS, TOKENS, Count, Design, History
 from promptdiff.gating.findings import Interval
 from promptdiff.gating.policy import GatePolicy, Tolerance, exceeds
 from promptdiff.gating.sequential.effort import LARGE_DECAY, TOKEN_ALLOWANCE
 
 MOST_ARMS = 30
+CASES_FOR_COST = 64
 SUSPECT_Z, SUSPECT_ALONE_Z = 1.2, 2.4  # the second is for one scenario among many
 ERROR_PER_WIDTH = 1 / 8  # of a metric's interval, which the baseline's few samples make wide
 # Times from different days say nothing, and invalid JSON shows in the pass rate.
@@ -80,10 +81,24 @@ def suspicions(
     return list({each.key: each for each in found}.values())
 
 
-def most_comparisons(policy: GatePolicy) -> int:
-    """How many suspicions a scenario can be in: one a metric, and one for its own pass rate."""
-    screened = [rule.metric for rule in policy.tolerances if rule.metric not in NOT_SCREENED]
-    return len(screened) + (TASK_SUCCESS in screened)
+def possible_comparisons(design: Design) -> Iterator[Design]:
+    """With earlier arms, if every suspicion that `suspicions` can raise were raised."""
+    cases = [
+        case._replace(kind="regression", min_pass_rate=None, group=None, history=History())
+        for case in design.cases
+        if case.kind != "compare"
+    ]
+    named = [case for case in cases if case.dataset is None]
+    rows = [case for case in cases if case.dataset is not None]
+    for rule in design.policy.tolerances:
+        parts = [] if rule.metric in NOT_SCREENED else [cases]
+        if rule.metric == TASK_SUCCESS:
+            parts = [rows, named, [max(named, key=lambda case: case.runs)] if named[1:] else []]
+        elif rule.metric == COST:
+            parts = [sorted(cases, key=lambda case: case.content)[:CASES_FOR_COST]]
+        policy = Suspicion(0, rule.metric, {}).policy(design.policy)
+        for part in filter(None, parts):
+            yield design._replace(cases=part, policy=policy, strict=False, best_of=MOST_ARMS)
 
 
 def own_history(count: Count | None) -> History:

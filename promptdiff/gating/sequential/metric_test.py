@@ -49,6 +49,9 @@ class MetricTest(ABC):
     @abstractmethod
     def reading(self, left_out: Set[int]) -> Reading | None: ...
 
+    def most_samples(self) -> int:
+        return 2 * self.most_pairs
+
     def standing(self, left_out: Set[int]) -> Standing:
         key = (self.samples.version, frozenset(left_out))
         if key not in self._standings:

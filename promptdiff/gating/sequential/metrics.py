@@ -97,7 +97,7 @@ class Metrics:
         return findings
 
     def most_samples(self) -> int:
-        return len(self._scenarios.cases) + sum(2 * test.most_pairs for test in self._tests)
+        return len(self._scenarios.cases) + sum(test.most_samples() for test in self._tests)
 
     def _start(self) -> list[Draw]:
         self._started, scores = True, score_rules(self._rules)

@@ -41,6 +41,8 @@ class Scenarios:
         self.standings = dict.fromkeys(self.cases, Standing.CLOSED)
         self._regressed: dict[int, Ground] = {}
         self._alphas: dict[int, float] = {}
+        # Against an earlier arm, either one scenario is tested or only the mean of several.
+        self._tests_each = rule is not None and not (design.best_of and self.guards[1:])
 
     def first_round(self, fresh: dict[int, int]) -> Iterator[Draw]:
         """`fresh` counts the baseline samples that each scenario gets in any case."""
@@ -61,8 +63,7 @@ class Scenarios:
 
     def next_round(self) -> list[Draw]:
         self.screen.update()
-        # Against an earlier arm, either one scenario is tested or only the mean of several.
-        if self._rule and not self._alphas and not (self._design.best_of and self.guards[1:]):
+        if self._tests_each and not self._alphas:
             self._share_alpha()
         draws, doubted = [], []
         for number in self.cases:
@@ -128,10 +129,12 @@ class Scenarios:
             claimed = claims.most_runs(case.runs, self._design.policy.repeats) - case.runs
             total += claimed * (case.min_pass_rate is not None)
             total += claimed * 2 * self._is_compared(number, "target")
-            if self._rule and self._is_compared(number, "regression"):
+            if not self._is_compared(number, "regression"):
+                continue
+            total += 3 * SAMPLES_TO_CHECK_HISTORY
+            if self._tests_each:
                 least_alpha = self._alpha * EVEN_SHARE / len(self.guards)
-                total += SCREEN_MULTIPLE * case.runs + 3 * SAMPLES_TO_CHECK_HISTORY
-                total += 2 * self._most_pairs(number, least_alpha)
+                total += SCREEN_MULTIPLE * case.runs + 2 * self._most_pairs(number, least_alpha)
         return total
 
     def _is_compared(self, number: int, kind: str) -> bool:

@@ -49,6 +49,11 @@ class ShareTest(MetricTest):
         collapsed = any(each.old.mean - each.new.mean > SCORE_COLLAPSE for each in cases)
         return (collapsed or loss > SCORE_Z * error) and self.is_past(left_out, self.rule.noise)
 
+    def most_samples(self) -> int:
+        """One scenario's drop is left to its own test."""
+        is_idle = self.rule.metric == TASK_SUCCESS and not self._scenarios.guards[1:]
+        return 0 if is_idle and not self.design.strict else super().most_samples()
+
     def start(self, left_out: Set[int]) -> dict[int, float]:
         cases = {case: each for case, each in self.values(left_out).items() if each.new}
         reached = {case: 1.0 for case, each in cases.items() if not each.shared}

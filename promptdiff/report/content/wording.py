@@ -197,7 +197,7 @@ def _ground(scenario: ScenarioResult) -> str:
 
 
 def score_move(scenario: ScenarioResult) -> str:
-    return f"{scenario.metric} {_figures(scenario)}"
+    return f"{scenario.metric} {figures(scenario)}"
 
 
 def outcome(scenario: ScenarioResult, output: Output) -> str:
@@ -281,7 +281,7 @@ def decay(earlier: EarlierComparison) -> Remark:
             f"It was also compared with {prompt}, whose {earlier.metric} looked better on record."
         )
         return Remark("Note", f"{text} No loss of {earlier.metric} was proven.", "quiet")
-    moves = [f"{each.name} {_figures(each)}" for each in fell]
+    moves = [f"{each.name} {figures(each)}" for each in fell]
     if fell and len(found.scenarios) == 1:  # its pass rate would read as the whole suite's
         failed.pop(TASK_SUCCESS, None)
     for name, metric in failed.items():
@@ -391,11 +391,12 @@ def plan(planned: Plan) -> str:
     text = f"{numbers.count(planned.calls_needed, 'call')} needed, {planned.calls_cached:,} cached"
     if planned.calls_needed:
         text += ", cost not known yet" if least is None else f", about {numbers.dollars(least)}"
-    if planned.calls_at_most <= planned.calls_needed:
-        return text
-    cost = f" and {numbers.dollars(most)}" if most else ""
-    calls = numbers.count(planned.calls_at_most, "call")
-    return f"{text}; at most {calls}{cost}, if every doubt stays open"
+    if planned.calls_at_most > planned.calls_needed:
+        cost = f" and {numbers.dollars(most)}" if most else ""
+        calls = numbers.count(planned.calls_at_most, "call")
+        text += f"; at most {calls}{cost}, if every doubt stays open"
+    runs = ". Each run of an application is counted as one call, however many it makes."
+    return text + runs * planned.counts_runs
 
 
 def spending(subject: Report | Result) -> str:
@@ -420,7 +421,7 @@ def suite_tally(report: Report) -> str:
     return suites if report.plan else f"{suites}: {listed}"
 
 
-def _figures(scenario: ScenarioResult) -> str:
+def figures(scenario: ScenarioResult) -> str:
     return " → ".join(highlights.figure(scenario, arm) for _, arm in highlights.arms(scenario))
 
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from promptdiff.gating import ConfigurationError
 from promptdiff.gating.evidence import History
 from promptdiff.gating.sequential.experiment import Experiment
+from promptdiff.gating.sequential.levels import possible_comparisons
 from promptdiff.gating.sequential.lookahead import certain_draws
 from tests.support.experiments import (
     ALWAYS_PASSED,
@@ -164,3 +165,14 @@ def test_any_suite_ends_within_its_estimate_and_with_a_way_on(suite, repeats, st
         if each.interval:
             assert math.isfinite(each.interval.high - each.interval.low)
             assert each.interval.low - 1e-9 <= each.after - each.before <= each.interval.high + 1e-9
+
+
+@pytest.mark.slow
+@settings(max_examples=15)
+@given(suites())
+def test_each_comparison_with_an_earlier_arm_ends_within_its_estimate(suite):
+    arms = {case.name: rest for case, *rest in suite}
+    for design in possible_comparisons(design_of(suite)):
+        part = [(case, *arms[case.name]) for case in design.cases]
+        trial = run(part, design.policy, best_of=design.best_of)
+        assert trial.calls <= Experiment(design, observer(part)).most_samples()
