@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from promptdiff.contracts.request import Message
+from promptdiff.contracts.request import Message, as_text
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
@@ -31,9 +31,13 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
     name: str
     arguments: Any = None  # parsed, or the raw text when that is not JSON
     id: str = ""
-    # Only for a tool of an MCP server, which the provider calls itself.
+    # For an application's tool, and for an MCP server's, which the provider calls itself.
     result: str | None = None
     failed: bool = False
+
+    @property
+    def as_written(self) -> str:
+        return f"{self.name}({as_text(self.arguments)})"
 
 
 class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from promptdiff.contracts.request import as_text
 from promptdiff.contracts.trace import Trace, TracedCall
 from promptdiff.engine.calls.routes import Route
 from promptdiff.engine.sampling.series import SampleSeries, Scored, SeriesTable
@@ -58,7 +57,7 @@ def _calls(sample: Scored, other: Scored | None, route: Route) -> list[TracedCal
             model=step.model,
             request=step.request,
             output=step.reply.rejected or step.reply.output,
-            tool_calls=tuple(f"{c.name}({as_text(c.arguments)})" for c in step.reply.tool_calls),
+            tool_calls=tuple(made.as_written for made in step.reply.tool_calls),
             latency_ms=step.reply.latency_ms,
             cost_usd=route.onward(step.provider, step.model).cost(step.reply),
             same=step.digest in theirs,

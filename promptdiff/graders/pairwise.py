@@ -3,7 +3,7 @@
 from functools import partial
 
 from promptdiff.contracts.checks import PairwiseCheck
-from promptdiff.contracts.reply import Reply, ToolCall
+from promptdiff.contracts.reply import Reply
 from promptdiff.graders.judge import judge_name
 from promptdiff.graders.judging.questions import Answer, instructions, question, refuse_unusable
 from promptdiff.graders.judging.rulings import TIE, in_both_orders, read_ruling
@@ -24,7 +24,7 @@ class PairwiseGrader:
             return Grade()
         check, who = self._check, judge_name(context)
         new, old = _answer(reply), _answer(context.rival)
-        if new == old:
+        if _conduct(new) == _conduct(old):
             return Grade(score=TIE)
         if new is None or old is None:
             reason = f"the {'old' if new else 'new'} prompt gave no answer"
@@ -45,7 +45,10 @@ class PairwiseGrader:
 
 
 def _answer(reply: Reply) -> Answer | None:
-    """Without the calls' ids, which differ however alike two replies are."""
     text = None if reply.rejected else answer_in(reply.output)
-    calls = [ToolCall(made.name, made.arguments) for made in reply.tool_calls]
-    return None if text is None else Answer(text.strip(), calls)
+    return None if text is None else Answer(text.strip(), reply.tool_calls)
+
+
+def _conduct(answer: Answer | None) -> object:
+    """Without the calls' ids and results, which may differ however alike two replies are."""
+    return answer and (answer.text, [(made.name, made.arguments) for made in answer.tool_calls])

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from promptdiff.contracts.job import Job
-from promptdiff.contracts.request import App, Request
+from promptdiff.contracts.request import App, Request, user_turn
 from promptdiff.engine.gateway.environment import environment_for
 from promptdiff.engine.gateway.launchers import Ask, CommandLauncher, Crash, FunctionLauncher, Site
 from promptdiff.engine.gateway.server import Gateway
@@ -148,4 +148,4 @@ async def _converse(ask: Ask, request: Request, keep: Callable[[str], None]) -> 
     for text in request.follow_ups:
         turns.append({"role": "assistant", "content": output})
         keep(output := await ask(given | {"prompt": text, "messages": turns}))
-        turns.append({"role": "user", "content": text})
+        turns.append(user_turn(text))

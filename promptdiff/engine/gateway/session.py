@@ -4,11 +4,13 @@ import asyncio
 import hashlib
 import re
 import time
+import zlib
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import Struct
 
 from promptdiff.contracts.reply import Reply
 from promptdiff.engine.calls.cancellation import Cancelled
@@ -23,20 +25,33 @@ _SHOWN_CHARACTERS = 200_000
 _ENCODED = re.compile(r"[A-Za-z0-9+/=]{1000,}")
 
 
-class Answered(NamedTuple):
+class StoredCall(Struct, frozen=True, kw_only=True):
+    """One call of an application's, with the provider's reply as it came. A stored format."""
+
     id: str
     batch: str  # the evaluation that made the call
     drawn_at: float
     reply: Reply
-    wire: Wire
+    status: int
+    kind: str
+    deflated: bytes
+    overlapped: bool = False  # another call of its sample was out at the same time
+
+    @property
+    def wire(self) -> Wire:
+        return Wire(self.status, self.kind, zlib.decompress(self.deflated))
+
+
+class Answered(NamedTuple):
+    call: StoredCall
     replayed: bool
-    overlapped: bool
 
 
 class Record(NamedTuple):
     asked: Forwarded
     digest: str
-    answered: Answered
+    call: StoredCall
+    replayed: bool
 
 
 # Is given the request, its digest, and a way to ask whether it has overlapped another so far.
@@ -71,10 +86,10 @@ class Session:
         self._seen[content] += 1
         digest = f"{content.hex()[:32]}-{self._seen[content]}"
         self._calls.append(call := asyncio.create_task(self._record(asked, digest, has_left)))
-        return (await asyncio.shield(call)).answered.wire
+        return (await asyncio.shield(call)).call.wire
 
     async def records(self) -> list[Record]:
-        """Waits for the calls in flight, which are paid for. Raises what kept one unanswered."""
+        """Waits for the calls in flight, which are paid for. Raises what kept one uncall."""
         outcomes = await asyncio.gather(*self._calls, return_exceptions=True)
         if self.error:
             raise self.error
@@ -88,17 +103,17 @@ class Session:
         self._out.add(digest)
         self._overlapped |= self._out if len(self._out) > 1 else set()
         try:
-            answered = await self._answer(asked, digest, lambda: digest in self._overlapped)
+            call, replayed = await self._answer(asked, digest, lambda: digest in self._overlapped)
         except (RunnerError, PromptdiffError, Cancelled) as error:
             self.error = self.error or error
             raise Refused("the provider did not answer, or the evaluation has stopped.") from None
-        seconds = answered.reply.latency_ms / 1000
+        seconds = call.reply.latency_ms / 1000
         self.gave_up |= has_left() and time.monotonic() - began > seconds + _HELD_UP_S
-        if answered.replayed:
-            await asyncio.sleep(seconds if answered.overlapped else min(seconds, REPLAY_S))
+        if replayed:
+            await asyncio.sleep(seconds if call.overlapped else min(seconds, REPLAY_S))
         self._out.remove(digest)
-        self.latency_ms = max(self.latency_ms, start_ms + answered.reply.latency_ms)
-        return Record(asked, digest, answered)
+        self.latency_ms = max(self.latency_ms, start_ms + call.reply.latency_ms)
+        return Record(asked, digest, call, replayed)
 
 
 def readable(body: Any) -> str:

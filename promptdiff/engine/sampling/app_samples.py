@@ -14,13 +14,14 @@ from promptdiff.engine.calls.caller import EARLIER_TRY, Caller
 from promptdiff.engine.calls.cancellation import Cancellation
 from promptdiff.engine.calls.conversation import total_usage
 from promptdiff.engine.gateway.applications import Applications, Ran
-from promptdiff.engine.gateway.session import Answered, readable
+from promptdiff.engine.gateway.session import Answered, StoredCall, readable
 from promptdiff.engine.preflight import ClearedJob
-from promptdiff.engine.sampling.cache_keys import Sample, StoredCall, call_slot, key_of
+from promptdiff.engine.sampling.cache_keys import Sample, call_slot, key_of
 from promptdiff.engine.sampling.series import SampleSeries
 from promptdiff.engine.sampling.store import Store
 from promptdiff.gating.evidence import Series
 from promptdiff.masking import SHORTEST_IN_ANSWERS, in_environment, masked
+from promptdiff.runners.app.tool_results import calls_with_results
 from promptdiff.runners.keyless import KeylessError
 from promptdiff.runners.protocol import Call, Forwarded, Wire
 from promptdiff.runners.registry import PROVIDERS
@@ -128,14 +129,16 @@ class AppSamples:
         url = route.endpoint.url or PROVIDERS[asked.provider].url
         slot = call_slot(url, route.headers_id, index, digest)
         call = await self._store.once("call", key, slot, StoredCall, forward)
-        wire = Wire(call.status, call.kind, zlib.decompress(call.deflated))
-        return Answered(
-            call.id, call.batch, call.drawn_at, call.reply, wire, not made, call.overlapped
-        )
+        return Answered(call, replayed=not made)
 
     def _sample(self, ran: Ran) -> Sample:
-        replies = [record.answered.reply for record in ran.records]
-        answers = [record.answered for record in ran.records if not record.asked.embeds]
+        replies = [record.call.reply for record in ran.records]
+        answered = [record for record in ran.records if not record.asked.embeds]
+        answers = [record.call for record in answered]
+        tool_calls = tuple(
+            replace(made, result=made.result and self._masked(made.result, ran))
+            for made in calls_with_results([(each.asked, each.call.reply) for each in answered])
+        )
         outputs = [self._masked(text, ran) for text in ran.outputs]
         usages = tuple(each.usage for each in replies if each.usage)
         refusals = (
@@ -153,7 +156,7 @@ class AppSamples:
             output=outputs[-1] if outputs and not ran.crash else "",
             earlier=tuple(outputs if ran.crash else outputs[:-1]),
             latency_ms=ran.latency_ms,
-            tool_calls=tuple(made for each in replies for made in each.tool_calls),
+            tool_calls=tool_calls,
             usage=total_usage(usages) if usages else None,
             turns=len(replies),
             truncated=next(filter(None, (each.truncated for each in replies)), None),
@@ -161,7 +164,7 @@ class AppSamples:
             stderr=stderr,
             # Only a provider's own replays may show as a repeated id.
             id=answers[-1].reply.id
-            if answers and not any(each.replayed for each in answers)
+            if answers and not any(each.replayed for each in answered)
             else "",
             steps=tuple(
                 Step(
@@ -170,12 +173,12 @@ class AppSamples:
                     digest=digest,
                     embeds=asked.embeds,
                     request=self._masked(readable(asked.body), ran),
-                    reply=answered.reply,
+                    reply=call.reply,
                 )
-                for asked, digest, answered in ran.records
+                for asked, digest, call, _ in ran.records
             ),
         )
-        sample = self._store.new_sample(reply)
+        sample = replace(self._store.new_sample(reply), has_results=True)
         if failure or not answers:
             return sample
         # It is as old as its last call. The same calls and answer are the same sample to a judge.

@@ -25,19 +25,7 @@ class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # From the graders that read the files an agent left, since its sandbox is then removed.
     grades: tuple[Grade, ...] = ()
     question: str = ""  # for the answer to a grader's question, a hash of that question
-
-
-class StoredCall(Struct, frozen=True, kw_only=True):
-    """One call of an application's, with the provider's reply as it came."""
-
-    id: str
-    batch: str
-    drawn_at: float
-    reply: Reply
-    status: int
-    kind: str
-    deflated: bytes
-    overlapped: bool = False  # another call of its sample was out at the same time
+    has_results: bool = False  # of an application's tools. Early samples were stored without
 
 
 def key_of(*parts: Any) -> bytes:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from promptdiff.cache import Retention
 from promptdiff.contracts.checks import Check
 from promptdiff.contracts.reply import Reply
-from promptdiff.contracts.request import with_follow_ups
+from promptdiff.contracts.request import user_turn, with_follow_ups
 from promptdiff.engine.calls.caller import Caller
 from promptdiff.engine.calls.cancellation import Cancellation
 from promptdiff.engine.calls.resources import Resources
@@ -143,6 +143,9 @@ class _Run:
         # A missing package may have been installed since an application crashed.
         if self._series.request.app and stored.reply.rejected:
             return stored.batch == self._sampler.store.batch
+        # A judge would see one side's tool results and not the other's. Its calls are replayed.
+        if self._series.request.app and stored.reply.tool_calls and not stored.has_results:
+            return False
         return self._series.accepts(stored) and all(map(is_trusted, stored.grades))
 
     async def _draw(self) -> Sample:
@@ -235,7 +238,7 @@ class _Run:
                     model=judge.model,
                     api=judge.api,
                     system=system,
-                    messages=[{"role": "user", "content": text}],
+                    messages=[user_turn(text)],
                     params=judge.params,
                     optional_params={} if check.embeds else route.kind.judge_params,
                     sandbox=empty,

@@ -6,7 +6,6 @@ from promptdiff import limits
 from promptdiff.contracts.checks import Check
 from promptdiff.contracts.job import Job
 from promptdiff.contracts.reply import Step, Usage
-from promptdiff.contracts.request import as_text
 from promptdiff.engine.sampling.sampler import Graded
 from promptdiff.engine.sampling.series import Outcome, SampleSeries, Scored, reported_model
 from promptdiff.gating.evidence import Observation
@@ -40,9 +39,7 @@ class Scorer:
             text=self.clipped(reply.output),
             failures=failures,
             detail="\n".join(filter(None, details))[-self._room :],
-            tool_calls=tuple(
-                self.clipped(f"{made.name}({as_text(made.arguments)})") for made in reply.tool_calls
-            ),
+            tool_calls=tuple(self.clipped(made.as_written) for made in reply.tool_calls),
             truncated=reply.truncated,
             sandbox=graded.sandbox,
             notes=tuple(filter(None, (_note(*each) for each in given))),

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from promptdiff.contracts.checks import JudgeCheck
 from promptdiff.contracts.reply import ToolCall
-from promptdiff.contracts.request import Message
+from promptdiff.contracts.request import Message, user_turn
 from promptdiff.errors import Refusal
 from promptdiff.graders.judging.questions import Answer, question, refuse_unusable
 from promptdiff.graders.judging.rulings import TIE, Ruling, in_both_orders
@@ -52,7 +52,7 @@ def questions_about(fixture: Fixture, check: JudgeCheck) -> list[str]:
     refuse_unusable(check)
     if not all(isinstance(turn.get("role"), str) for turn in fixture.messages):
         raise Refusal("each turn under `messages` needs a `role`")
-    last = [{"role": "user", "content": fixture.input}] if fixture.input else []
+    last = [user_turn(fixture.input)] if fixture.input else []
     messages = [*fixture.messages, *last]
     if not check.compares:
         if fixture.output is None or fixture.expected not in ("pass", "fail"):

@@ -38,6 +38,7 @@ _RATING = '{{"score": a whole number from 1 (bad) to {} (good), "reason": "one s
 _PICK = '{"winner": "A"|"B"|"tie", "reason": "one sentence"}'
 _EMPTY = "(The text is empty.)"  # providers reject an empty message
 
+RESULT_CHARACTERS = 20_000  # of one tool's result, which could otherwise fill the judge's context
 _STANDARDS = ("criteria", "reference", "context")
 _ALWAYS_SENT = ("input", "output")
 
@@ -71,9 +72,10 @@ def question(check: JudgeCheck, messages: Sequence[Message], *answers: Answer) -
     blocks = {"conversation": "\n".join(map(_turn, messages))}
     blocks |= _given(check, last_user_text(tuple(messages)))
     for suffix, answer in zip(("_A", "_B") if answers[1:] else ("",), answers, strict=True):
-        calls = (f"{made.name}({as_text(made.arguments)})" for made in answer.tool_calls)
         if answer.tool_calls:
-            blocks[f"tool_calls{suffix}"] = "\n".join(calls)
+            blocks[f"tool_calls{suffix}"] = "\n".join(each.as_written for each in answer.tool_calls)
+        if results := [_result(made) for made in answer.tool_calls if made.result is not None]:
+            blocks[f"tool_results{suffix}"] = "\n".join(results)
         blocks[f"output{suffix}"] = answer.text if answer.text.strip() else _EMPTY
     code = _code_absent_from(ascii(blocks))
     return "\n".join(f"<{name} {code}>\n{text}\n</{name} {code}>" for name, text in blocks.items())
@@ -127,6 +129,13 @@ def _block_name(column: str) -> str:
     if column in (*_STANDARDS, *_ALWAYS_SENT):
         return column
     return "column_" + re.sub(r"[^\w.]", "_", column)
+
+
+def _result(made: ToolCall) -> str:
+    text, half = made.result or "", RESULT_CHARACTERS // 2
+    if left_out := max(len(text) - RESULT_CHARACTERS, 0):
+        text = f"{text[:half]}\n[{left_out:,} characters left out]\n{text[-half:]}"
+    return f"{made.as_written} {'failed with' if made.failed else 'returned'}: {text}"
 
 
 def _turn(turn: Message) -> str:

@@ -14,11 +14,13 @@ from promptdiff.contracts.order import Order
 from promptdiff.contracts.result import report_of
 from promptdiff.engine.in_process import evaluate_in_process
 from promptdiff.errors import Refusal
+from promptdiff.report.content import wording
 from promptdiff.report.formats import render
 from promptdiff.suite.assembly.assemble import assemble
 from promptdiff.suite.bench.bench import literal_kinds
 from tests.support.endpoint import Answer
 from tests.support.evaluations import parts_of
+from tests.support.judges import blocks
 from tests.support.project import Folder, obedient, scenario
 
 KEY = "the-real-key-0123456789"
@@ -65,14 +67,16 @@ def evaluate(tmp_path, model, monkeypatch):
         folder.suite("suite.yaml", **usual | keys)
         return parts_of(folder.path / "suite.yaml")
 
-    def run(*sides, top="", retest=False, **keys):
+    def run(*sides, top="", retest=False, dry_run=False, **keys):
         source, suite, bench, _, new = parts("new", sides[-1], top, keys)
         old = parts("old", sides[0], top, keys)[4] if sides[1:] else None
         kinds, both = literal_kinds(bench, first="regression"), ("baseline", "proposed")
         settings = {"kinds": kinds, "environment": os.environ, "cached_arms": both}
         job = assemble(source, suite, bench, old, new, rules="gate", **settings)
         model.requests.clear()
-        order = Order(jobs=[replace(job, retest=retest)], environment=dict(os.environ))
+        order = Order(
+            jobs=[replace(job, retest=retest)], environment=dict(os.environ), dry_run=dry_run
+        )
         return evaluate_in_process(order, locations.cache_folder(), lambda progress: True)[0]
 
     return run
@@ -247,6 +251,34 @@ def test_a_judge_compares_two_applications_and_is_not_asked_again_for_a_refactor
     evaluate(ONE_CALL, **judged)
     tidied = evaluate(ONE_CALL, f"# Tidied.\n{ONE_CALL}", **judged)
     assert (tidied.verdict, model.requests) == ("pass", [])
+
+
+LOOKS_UP = """\
+turns = [{"role": "user", "content": scenario["prompt"]}]
+turn = post("/chat/completions", {"model": "m", "messages": turns})[1]["choices"][0]["message"]
+result = {"role": "tool", "tool_call_id": turn["tool_calls"][0]["id"], "content": "Paid twice."}
+post("/chat/completions", {"model": "m", "messages": [*turns, turn, result]})
+return "Refunded."
+"""
+
+
+def looking_up(request):
+    if request.body["model"] != "m":
+        return json.dumps({"verdict": "pass", "reason": "."})
+    return "Done." if request.body["messages"][1:] else Answer(tool_calls=[("find", {"id": 7})])
+
+
+def test_a_judge_sees_what_the_tools_returned(evaluate, model):
+    model.script = looking_up
+    judge = {"type": "judge", "runner": "openai", "model": "judge", "criteria": "Grounded"}
+    evaluate(LOOKS_UP, scenarios=[scenario("a", grader=judge)], runs=1)
+    assert blocks(model.requests[-1])["tool_results"] == 'find({"id": 7}) returned: Paid twice.'
+
+
+def test_a_dry_run_counts_an_applications_runs_and_says_so(evaluate, model):
+    plan = evaluate(ONE_CALL, PIPELINE, dry_run=True).plan
+    assert (plan.calls_needed, plan.counts_runs, model.requests) == (6, True, [])
+    assert plan.calls_at_most < 1_500 and "counted as one call" in wording.plan(plan)
 
 
 def test_a_text_is_embedded_once_for_all_samples(evaluate, model):

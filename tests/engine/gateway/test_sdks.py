@@ -61,6 +61,25 @@ def answer(scenario):
     for chunk in client.chat.completions.create(model="m", messages=turns, stream=True):
         yield chunk.choices[0].delta.content or ""
 """
+TOOLS = """\
+import anthropic
+from agents import Agent, Runner, function_tool
+from google import genai
+
+gemini, claude = genai.Client(), anthropic.Anthropic()
+
+def find(order: int) -> str:
+    "Finds an order."
+    return f"order {order} is paid"
+
+async def answer(scenario):
+    ask = scenario["prompt"] + open("prompts/triage.md").read()
+    await Runner.run(Agent(name="a", model="m", tools=[function_tool(find)]), ask)
+    gemini.models.generate_content(model="m", contents=ask, config={"tools": [find]})
+    turns, tools = [{"role": "user", "content": ask}], [anthropic.beta_tool(find)]
+    claude.beta.messages.tool_runner(model="m", max_tokens=9, messages=turns, tools=tools).until_done()
+    return "right"
+"""  # noqa: E501
 
 
 def restating(request):
@@ -132,6 +151,18 @@ def test_gemini_and_a_streamed_chat_completion(hooked, commit):
     set_up(hooked, "mixed.py", MIXED, concurrency=1)
     hooked.edit("BREAK refund")
     assert "--bypass refund " in commit(1).step("Ship it anyway")
+
+
+def test_graders_get_the_results_of_each_sdks_tools(hooked, model, commit):
+    calling = Answer(tool_calls=[("find", {"order": 7})])
+    model.script = as_asked(lambda request: "Done." if "is paid" in str(request.body) else calling)
+    paid = ["order 7 is paid", '{"result": "order 7 is paid"}', "order 7 is paid"]
+    check = f"assert [each['result'] for each in sample['toolCalls']] == {paid}"
+    hooked.write("prompts/check.py", f"def grade(sample):\n    {check}\n")
+    graded = scenario("refund", grader={"type": "python", "function": "check.py#grade"})
+    set_up(hooked, "tools.py", TOOLS, scenarios=[graded], runs=1, concurrency=1)
+    hooked.edit("Be kind.")
+    assert "1/1" in commit(0).text
 
 
 def test_the_pipeline_on_a_real_server(hooked, commit, tmp_path):
