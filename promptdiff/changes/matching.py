@@ -13,6 +13,8 @@ from promptdiff.changes.tracked_suites import RemovedSuite, Suites, TrackedSuite
 from promptdiff.errors import Refusal
 from promptdiff.git.objects import digest
 from promptdiff.git.overlay import Overlay
+from promptdiff.git.repository import EMPTY_TREE
+from promptdiff.git.tree_source import TreeSource
 from promptdiff.suite.arm.arm import Arm, read_arm
 from promptdiff.suite.bench.bench import Bench
 
@@ -128,6 +130,12 @@ class SuiteChanges:
             if not paths or any(selects(path, change.tests) for path in paths):
                 self.selected += 1
                 self.changes.append(change)
+
+
+def each_as_new(suites: Suites, paths: list[str]) -> list[Change]:
+    """Every suite that reads one of the paths, with no baseline, whatever has been edited."""
+    nothing = Suites(TreeSource(suites.source.objects, EMPTY_TREE))
+    return SuiteChanges(nothing, suites, paths).changes
 
 
 def _no_longer_tested(

@@ -87,11 +87,8 @@ class Checkout:
         if pipeline.is_pull_request or pipeline.commit in (None, self.commit):
             return None
         # A workflow that a comment or another workflow set off can check out any pull request.
-        tips = "".join(
-            f"^{tip}\n" for tip in (pipeline.commit, *self._remote.listing.tips.values())
-        )
-        walk = ("rev-list", "-1", "--ignore-missing", "--stdin", self.commit)
-        if repository.run(*walk, stdin=tips.encode()):
+        tips = filter(None, (pipeline.commit, *self._remote.listing.tips.values()))
+        if not repository.is_on_any(self.commit, tips):
             return f"{self.commit[:7]} is on no branch of this repository"
         return None
 

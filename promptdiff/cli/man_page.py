@@ -21,7 +21,8 @@ _SECTIONS = {
     "CONFIGURATION": {
         "promptdiff.onCommit": "block (the default), warn or off.",
         "promptdiff.production": "The branch that is in production, if not the remote's default.",
-        "promptdiff.protect": "Patterns of the refs that a push checks. All, by default.",
+        "promptdiff.protect": "Patterns of the refs that a push checks. All, by default. Every "
+        "tag is checked too, unless a pattern starts with refs/tags/.",
         "promptdiff.pushNotes": "Whether a push publishes the receipts. True by default.",
         ".promptdiffconfig": "The team's onCommit, production and protect, as production has them.",
     },

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from promptdiff.errors import PromptdiffError, Refusal
@@ -71,6 +71,11 @@ class Repository:
 
     def resolve(self, name: str, kind: str = "commit") -> str | None:
         return self.answer("rev-parse", "--verify", "-q", "--end-of-options", f"{name}^{{{kind}}}")
+
+    def is_on_any(self, commit: str, tips: Iterable[str]) -> bool:
+        """Tips that this clone lacks are passed over."""
+        excluded = "".join(f"^{tip}\n" for tip in tips).encode()
+        return not self.run("rev-list", "-1", "--ignore-missing", "--stdin", commit, stdin=excluded)
 
     def is_ancestor(self, commit: str, descendant: str) -> bool:
         return self.answer("merge-base", "--is-ancestor", commit, descendant) is not None

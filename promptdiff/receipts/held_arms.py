@@ -8,14 +8,16 @@ push if the push hook noted so, or if they were only on a branch that was merged
 
 import math
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property, lru_cache
-from itertools import islice
+from itertools import islice, tee
 from typing import Literal, NamedTuple
 
 from promptdiff.changes.lapses import is_in_lapse
 from promptdiff.changes.matching import matched
 from promptdiff.changes.sides import side_at
 from promptdiff.changes.tracked_suites import Suites, TrackedSuite
+from promptdiff.errors import PromptdiffError
 from promptdiff.git.objects import Objects
 from promptdiff.receipts.ledger import Ledger
 from promptdiff.receipts.receipt import Receipt
@@ -70,7 +72,7 @@ class _Shipment(NamedTuple):
 class ArmHistory:
     def __init__(self, objects: Objects, ledger: Ledger, suite: TrackedSuite, tip: str) -> None:
         self._objects, self._ledger, self._suite, self._tip = objects, ledger, suite, tip
-        self._unread = _versions(objects, suite, tip)
+        self._unread = _shared_versions(objects, suite, tip)
         self._read: list[_Version] = []
         self._shipments: dict[int, _Shipment] = {}
         self._benches = [] if suite.fault(bench=True) else [suite]  # those that have been read
@@ -261,6 +263,20 @@ class ArmHistory:
         return self._read[position] if position < len(self._read) else None
 
 
+def _shared_versions(objects: Objects, suite: TrackedSuite, tip: str) -> Iterator[_Version]:
+    """One command asks for rollbacks and for slow decay. Receipts may arrive in between."""
+    try:
+        yield from copy(_reading(objects, suite, tip))
+    except PromptdiffError:
+        _reading.cache_clear()  # or the next reader would find a history that ends here
+        raise
+
+
+@lru_cache(maxsize=64)
+def _reading(objects: Objects, suite: TrackedSuite, tip: str) -> Iterator[_Version]:
+    return tee(_versions(objects, suite, tip), 1)[0]
+
+
 def _versions(
     objects: Objects, suite: TrackedSuite, tip: str, walk: str = "--simplify-merges"
 ) -> Iterator[_Version]:
@@ -309,12 +325,6 @@ def _bench_inputs(suite: TrackedSuite) -> set[str]:
 
 def _commits(objects: Objects, tip: str, paths: set[str], walk: str) -> dict[str, list[str]]:
     """Oldest first, with parents. --simplify-merges lists both sides of a merge that kept one."""
-    listing = _listing(objects, tip, frozenset(paths), walk)
-    return {commit: parents for commit, *parents in map(str.split, listing.splitlines())}
-
-
-@lru_cache(maxsize=64)
-def _listing(objects: Objects, tip: str, paths: frozenset[str], walk: str) -> str:
-    """Git walks all of history for it, and one command asks for rollbacks and for slow decay."""
     command = ("rev-list", walk, "--topo-order", "--reverse", "--parents", tip, "--")
-    return objects.repository.text("--literal-pathspecs", *command, *(p or "." for p in paths))
+    listing = objects.repository.text("--literal-pathspecs", *command, *(p or "." for p in paths))
+    return {commit: parents for commit, *parents in map(str.split, listing.splitlines())}

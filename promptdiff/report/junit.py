@@ -64,8 +64,8 @@ def _scenario(case: Element, scenario: ScenarioResult, result: Result) -> None:
         _outcome(case, "skipped", "the evaluation did not finish")
     elif scenario.kind == "compare":
         _outcome(case, "skipped", "kind compare only reports" if scenario.graded else "no grader")
-    counts = [highlights.figure(scenario, arm) for _, arm in highlights.arms(scenario)]
-    SubElement(case, "system-out").text = f"{' → '.join(counts)} {wording.status(scenario)}".strip()
+    summary = f"{wording.figures(scenario)} {wording.status(scenario)}"
+    SubElement(case, "system-out").text = summary.strip()
 
 
 def _metric(case: Element, name: str, metric: MetricResult, result: Result) -> None:

@@ -7,7 +7,7 @@ import msgspec
 
 from promptdiff.contracts.checks import JudgeCheck
 from promptdiff.contracts.job import Job, Scenario, Transport
-from promptdiff.contracts.request import Request
+from promptdiff.contracts.request import Request, user_turn
 from promptdiff.contracts.result import Result
 from promptdiff.errors import Unfinished
 from promptdiff.graders.judging.fixtures import label_given
@@ -35,7 +35,7 @@ def calibration_job(judge: JudgeCheck, examples: list[Example], transport: Trans
                 model=judge.model,
                 base_url=judge.base_url,
                 system="instructions",
-                messages=({"role": "user", "content": question},),
+                messages=(user_turn(question),),
                 params=judge.params,
                 optional_params=dict(RUNNERS[judge.runner].judge_params),
                 api=judge.api,

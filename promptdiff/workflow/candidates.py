@@ -5,8 +5,8 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from promptdiff.changes.matching import Change, SuiteChanges, matched
-from promptdiff.changes.sides import Sides, side_at
+from promptdiff.changes.matching import Change, each_as_new, matched
+from promptdiff.changes.sides import Sides
 from promptdiff.changes.tracked_suites import TrackedSuite
 from promptdiff.changes.trust import distrust
 from promptdiff.contracts.job import Job
@@ -72,8 +72,7 @@ def compare_models(
 
 
 def _selected(sides: Sides, paths: list[str], names: tuple[str, ...]) -> list[TrackedSuite]:
-    new = sides.proposed.suites
-    every = SuiteChanges(side_at(new.source.objects, None).suites, new, paths).changes
+    every = each_as_new(sides.proposed.suites, paths)
     if not every:
         where = f"reads {', '.join(paths)}" if paths else "is here"
         raise Refusal(f"No suite {where}. Write one with `git promptdiff init`.")

@@ -154,13 +154,10 @@ class Remote:
         """Whether the commit is on a checked ref. A new production may start from the default."""
         founding = update.ref == self.production_ref
         trusted = self.listing.default_branch if founding else self.production_ref
-        checked = [
-            f"^{tip}\n"
-            for ref, tip in self.listing.tips.items()
-            if ref == trusted or self.protects(ref)
-        ]
-        walk = ("rev-list", "-1", "--ignore-missing", "--stdin", commit)
-        return not self._repository.run(*walk, stdin="".join(checked).encode())
+        checked = (
+            tip for ref, tip in self.listing.tips.items() if ref == trusted or self.protects(ref)
+        )
+        return self._repository.is_on_any(commit, checked)
 
     def baseline(self, update: Update, commit: str) -> str | None:
         """None when the remote has no production yet, so that every prompt is new."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from promptdiff.changes.matching import Change, SuiteChanges
+from promptdiff.changes.matching import Change, each_as_new
 from promptdiff.changes.sides import Side, Sides, side_at
 from promptdiff.changes.trust import distrust
 from promptdiff.contracts.job import Job
@@ -27,9 +27,8 @@ from promptdiff.workflow.verdicts import Evaluator, RunOptions
 def recheck(side: Side, paths: list[str], options: RunOptions, evaluate: Evaluator) -> Report:
     objects = side.suites.source.objects
     repository, ledger = objects.repository, Ledger(objects)
-    # Against an empty side every prompt is new, so each job has one arm.
     sides = Sides(side_at(objects, None), side, (EMPTY_TREE, side.label))
-    changes = SuiteChanges(sides.baseline.suites, side.suites, paths).changes
+    changes = each_as_new(side.suites, paths)
     if not changes:
         where = f"reads {', '.join(paths)}" if paths else f"is in {side.label}"
         raise Refusal(f"No suite {where}, so there is nothing to recheck.")

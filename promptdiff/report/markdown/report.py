@@ -126,12 +126,8 @@ def _samples(result: Result, most: int) -> str:
     shown = highlights.ranked(sorted(answered, key=reads_the_same))[:most]
     if not shown:
         return ""
-    exhibits = "\n\n".join(_exhibit(each, _figures) for each in shown)
+    exhibits = "\n\n".join(_exhibit(each, wording.figures) for each in shown)
     return f"<details><summary>A few outputs</summary>\n\n{exhibits}\n\n</details>"
-
-
-def _figures(scenario: ScenarioResult) -> str:
-    return " → ".join(highlights.figure(scenario, arm) for _, arm in highlights.arms(scenario))
 
 
 def _scenarios(result: Result, limit: int) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from promptdiff.contracts.request import ITEMS, Function, Message
+from promptdiff.contracts.request import ITEMS, Function, Message, user_turn
 from promptdiff.errors import Refusal
 from promptdiff.suite.arm.functions import is_providers_tool, read_functions
 from promptdiff.suite.messages import check_messages
@@ -60,7 +60,7 @@ def _take_messages(params: dict[str, Any], place: str) -> tuple[str, list[Messag
 def _take_input(params: dict[str, Any], place: str) -> tuple[str, list[Message]]:
     instructions, items = params.pop("instructions", ""), params.pop("input", [])
     if isinstance(items, str):
-        items = [{"role": "user", "content": items}]
+        items = [user_turn(items)]
     if not isinstance(instructions, str) or not isinstance(items, list):
         raise Refusal(f"{place}: `instructions` must be text, and `input` text or a list.")
     if instructions and not items:

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-from promptdiff.contracts.request import Function, Message
+from promptdiff.contracts.request import Function, Message, user_turn
 from promptdiff.errors import Refusal, within
 from promptdiff.runners.registry import RUNNERS
 from promptdiff.suite.arm.arm import Arm
@@ -43,7 +43,7 @@ class ChatWriter:
                 "under `render.vars` in place of `prompt`."
             )
         turns = chat.turns(self._render, variables, history)
-        turns += [{"role": "user", "content": prompt}] if follows else []
+        turns += [user_turn(prompt or "")] if follows else []
         if not (self._names or history or follows) and chat.takes_further_turn:
             raise Refusal("needs a `prompt`.")
         return read_request({"messages": turns}, chat.origin)

@@ -18,7 +18,7 @@ from promptdiff.contracts.folders import (
     FolderEntry,
     Mount,
 )
-from promptdiff.contracts.request import App, Image, Message, Request, as_text
+from promptdiff.contracts.request import App, Image, Message, Request, as_text, user_turn
 from promptdiff.errors import Refusal, within
 from promptdiff.files.source import Input
 from promptdiff.runners.registry import RUNNERS
@@ -103,7 +103,7 @@ def _shown(app: App) -> tuple[Message, ...]:
         return tuple(turns)
     if prompt is None and not variables:
         raise Refusal("needs a `prompt`, or `render.vars` for the application to read.")
-    return (*turns, {"role": "user", "content": as_text(variables) if prompt is None else prompt})
+    return (*turns, user_turn(as_text(variables) if prompt is None else prompt))
 
 
 class RequestWriter:
@@ -296,7 +296,7 @@ class RequestWriter:
         if text is None and not turns:
             column = ", or a column of that name" if scenario.row else ""
             raise Refusal(f"needs a `prompt`{column}.")
-        last = [] if text is None else [{"role": "user", "content": text}]
+        last = [] if text is None else [user_turn(text)]
         return (*turns, *last)
 
     def _prompt(self, scenario: BenchScenario) -> str | None:
