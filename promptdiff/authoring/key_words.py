@@ -39,9 +39,10 @@ def checks_to_try(scenario: dict[str, Any], rule: str, others: str) -> list[dict
         is_cut = any(phrase.casefold() in n.casefold() and not _has(n, phrase) for n in names)
         return is_cut or _has(others, phrase)
 
-    drafted = [] if all(map(says_little, grader["contains"])) else [grader["contains"]]
-    lists = [*drafted, *([name] for name in names if [name] not in drafted)]
-    return [scenario | {"grader": grader | {"contains": phrases}} for phrases in lists]
+    # A name keeps its case, or "Rose" would be found in "prose".
+    graders = [{"type": "text", "contains": [n]} for n in names if [n] != grader["contains"]]
+    drafted = [] if all(map(says_little, grader["contains"])) else [scenario]
+    return [*drafted, *(scenario | {"grader": each} for each in graders)]
 
 
 def _has(text: str, phrase: str) -> bool:

@@ -138,10 +138,8 @@ def test_a_model_that_cannot_answer_the_full_question_is_given_the_answer_to_ask
     project.save()
     report = suggested(project)
     (kept,) = report.kept
-    assert (kept.scenario["prompt"], kept.scenario["grader"]["contains"]) == (
-        "Which gate?",
-        ["B12"],
-    )
+    assert kept.scenario["prompt"] == "Which gate?"
+    assert kept.scenario["grader"] == {"type": "text", "contains": ["B12"]}
     assert (report.drafted, kept.passes, kept.passes_without) == (3, (6, 6), (0, 4))
 
 
