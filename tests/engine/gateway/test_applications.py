@@ -3,10 +3,13 @@
 import itertools
 import json
 import os
+import sqlite3
 import textwrap
+from contextlib import closing
 
 import httpx
 import pytest
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from promptdiff import locations
@@ -268,11 +271,26 @@ def looking_up(request):
     return "Done." if request.body["messages"][1:] else Answer(tool_calls=[("find", {"id": 7})])
 
 
-def test_a_judge_sees_what_the_tools_returned(evaluate, model):
+def forget_results():
+    """As the samples of an earlier release were stored."""
+    with closing(sqlite3.connect(locations.cache_folder() / "cache.sqlite")) as cache, cache:
+        rows = cache.execute("SELECT rowid, value FROM entries WHERE kind = 'sample'").fetchall()
+        for row, value in rows:
+            sample = msgpack.decode(value)
+            del sample["has_results"], sample["reply"]["tool_calls"][0]["result"]
+            cache.execute(
+                "UPDATE entries SET value = ? WHERE rowid = ?", (msgpack.encode(sample), row)
+            )
+
+
+def test_a_judge_sees_what_the_tools_returned_also_in_a_sample_from_before(evaluate, model):
     model.script = looking_up
     judge = {"type": "judge", "runner": "openai", "model": "judge", "criteria": "Grounded"}
+    evaluate(LOOKS_UP, scenarios=[scenario("a")], runs=1)
+    forget_results()
     evaluate(LOOKS_UP, scenarios=[scenario("a", grader=judge)], runs=1)
-    assert blocks(model.requests[-1])["tool_results"] == 'find({"id": 7}) returned: Paid twice.'
+    (asked,) = model.requests
+    assert blocks(asked)["tool_results"] == 'find({"id": 7}) returned: Paid twice.'
 
 
 def test_a_dry_run_counts_an_applications_runs_and_says_so(evaluate, model):
