@@ -2,7 +2,6 @@
 
 import json
 import math
-import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -91,8 +90,7 @@ class Prompt:
         named = {self._source.real_path(path) for path in arm.paths}
         mounted = {self._source.real_path(file.path) for file in arm.files.values()}
         unread = [folder.path + "/" for folder in arm.add_dirs]
-        # Where skill-creator keeps a skill's tests and their input files.
-        unread += [posixpath.join(skill.folder.path, "evals/") for skill in arm.installed_skills]
+        unread += [f"{skill.evals}/" for skill in arm.installed_skills if skill.evals]
         for path in files_of(arm, self._source):
             is_input = path in mounted or path in (arm.program.files if arm.program else ())
             # A file that the suite names for another purpose is a variable's value, or a setting.

@@ -178,6 +178,7 @@ def test_each_sentence_of_a_functions_descriptions_is_removed_alone(project, key
 def test_a_skills_description_is_covered_and_its_other_keys_and_evals_are_not(project, written):
     text = "---\nname: pay\ndescription: {}\nlicense: See terms.\n---\nBe kind.\n"
     project.write("prompts/s/SKILL.md", text.format(written))
+    project.write("prompts/s/evals/evals.json", "{}")
     project.write("prompts/s/evals/files/ticket.txt", "I was charged twice.\n")
     project.suite(runner="claude-p", baseUrl=None, agent=None, skills=["s"], delivery="install")
     prompt = Prompt(sides_of(project).proposed.suites.at(SUITE))

@@ -10,12 +10,20 @@ from promptdiff.files.text import split_frontmatter
 from promptdiff.suite.reader import Reader
 
 SKILL_FILE = "SKILL.md"
+EVALS = "evals"  # the folder where skill-creator keeps a skill's tests, and which it does not ship
 LONGEST_DESCRIPTION = 1024
 
 
 class Skill(NamedTuple):
     name: str
     folder: Input
+
+    @property
+    def evals(self) -> str | None:
+        """The path of skill-creator's folder, if the skill has one."""
+        source, path = self.folder
+        has_evals = source.kind(source.locate(path, f"{EVALS}/evals.json")) == "file"
+        return source.locate(path, EVALS) if has_evals else None
 
 
 def skill_file(reader: Reader, written: str) -> str:

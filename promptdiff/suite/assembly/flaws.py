@@ -15,6 +15,7 @@ from promptdiff.graders.matching.cells import filled
 from promptdiff.graders.shell import scripts_run
 from promptdiff.runners.registry import RUNNERS
 from promptdiff.suite.arm.arm import Arm, keys_of_arm
+from promptdiff.suite.arm.skills import EVALS
 from promptdiff.suite.assembly.requests import BlobStore
 from promptdiff.suite.bench.bench import Bench, BenchScenario
 from promptdiff.suite.bench.blank_cells import passes_anything, refuse_blank
@@ -125,8 +126,10 @@ def _leaks(source: Source, suite: SuiteFile, bench: Bench, arm: Arm) -> Iterator
     answers |= {path for judge in bench.judges for path in judge.files}
     for skill in arm.installed_skills:
         folder = posixpath.join(source.on_disk(skill.folder.path), "")
+        hidden = (f"{folder}{EVALS}/",) if skill.evals else ()
         for path in bench.paths:
-            if source.on_disk(path).startswith(folder):
+            place = posixpath.join(source.on_disk(path), "")
+            if place.startswith(folder) and place != folder and not place.startswith(hidden):
                 message = f"{path} lies inside the skill, where the agent can read it. Move it out."
                 yield Flaw(message, is_certain=path in answers)
 

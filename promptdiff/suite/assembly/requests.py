@@ -25,6 +25,7 @@ from promptdiff.runners.registry import RUNNERS
 from promptdiff.suite.arm.arm import Arm
 from promptdiff.suite.arm.built_requests import BuiltRequest
 from promptdiff.suite.arm.secrets import secrets_of
+from promptdiff.suite.arm.skills import EVALS
 from promptdiff.suite.bench.bench import BenchScenario
 from promptdiff.suite.bench.grader_inputs import GraderInput
 from promptdiff.suite.bench.images import media_type
@@ -34,6 +35,8 @@ from promptdiff.suite.templates.template import Template, Variables
 
 if TYPE_CHECKING:
     from promptdiff.suite.assembly.chat_requests import ChatWriter
+
+_EMPTY = "empty"  # the key of a folder with no files
 
 
 class BlobStore:
@@ -200,10 +203,7 @@ class RequestWriter:
             raise Refusal("`build` printed a request for the Responses API. Set `runner: openai`.")
         mounts = [store.mount(".", scenario.seed)] if scenario.seed else []
         mounts += [store.mount(path, arm.files[path]) for path in sorted(arm.files)]
-        mounts += [
-            store.mount(f"{SKILLS_FOLDER}/{skill.name}", skill.folder)
-            for skill in arm.installed_skills
-        ]
+        mounts += self._skill_mounts
         app = self._app and msgspec.structs.replace(self._app, given=self.described(scenario))
         messages = _shown(app) if app else built.messages if built else self._messages(scenario)
         params, functions = arm.params, arm.functions
@@ -233,6 +233,16 @@ class RequestWriter:
             follow_ups=self._follow_ups(scenario),
             app=app,
         )
+
+    @cached_property
+    def _skill_mounts(self) -> list[Mount]:
+        mounts = []
+        for skill in self._arm.installed_skills:
+            mounts.append(self._store.mount(path := f"{SKILLS_FOLDER}/{skill.name}", skill.folder))
+            if skill.evals:  # an empty folder replaces it, as it holds the expected answers
+                mounts.append(Mount(f"{path}/{EVALS}", _EMPTY))
+                self._store.folders[_EMPTY] = Folder()
+        return mounts
 
     @cached_property
     def _app(self) -> App | None:

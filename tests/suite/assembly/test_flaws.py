@@ -1,5 +1,8 @@
+import asyncio
+
 import pytest
 
+from promptdiff.engine.sampling.sandbox import fresh_sandbox
 from promptdiff.errors import Refusal
 from promptdiff.suite.assembly.assemble import assemble
 from promptdiff.suite.bench.bench import literal_kinds
@@ -66,3 +69,20 @@ def test_a_check_that_cannot_fail_gets_no_receipt(hooked):
     hooked.edit("BREAK refund")
     assert "checks nothing" in hooked.commit(code=1).text
     assert (hooked.calls(), hooked.receipts()) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("other", "seen"), [("evals.json", set()), ("notes.md", {"notes.md", "cases.txt"})]
+)
+def test_skill_creators_evals_are_kept_from_the_agent(folder, other, seen):
+    folder.write(f"prompts/pdf/evals/{other}", "{}")
+    folder.write("prompts/pdf/evals/files/cases.txt", "the answer")
+    job = job_of(write(folder, WITH_SKILL, {"seed": "pdf/evals/files"}))
+
+    async def in_the_skill():
+        async with fresh_sandbox(job, job.scenarios[0].proposed, {}) as sandbox:
+            assert (sandbox.path / "cases.txt").exists()
+            return {each.name for each in sandbox.path.glob(".claude/**/*") if each.is_file()}
+
+    assert asyncio.run(in_the_skill()) == {"SKILL.md", "cases.csv", "schema.json", *seen}
+    assert any("lies inside" in each for each in job.warnings) == bool(seen)
