@@ -72,6 +72,7 @@ def test_generators_give_their_tests_once_and_that_is_told():
             "export default () => { throw new Error(process.env.MY_TOKEN) }",
             "failed: .MY_TOKEN",
         ),
+        ("a.mjs", "process.exit(0)", "ended Node.js"),
         ("a.mjs", "export default [{assert: [{value: () => true}]}]", "holds a function"),
     ],
 )
@@ -93,3 +94,38 @@ def test_hooks_and_transformed_variables_apply_in_promptfoos_order():
     assert sent(outcome.suites[0]) == ["Say a!?", "Say b!?", "Say added!?", "Say b!?"]
     assert {"type": "json", "strict": True} in written(outcome, ".yaml")["scenarios"][2]["grader"]
     assert left_out(outcome) == ["setting extensions: afterAll, which reads results, is not run"]
+
+
+def test_a_hook_sees_what_an_earlier_one_set_and_its_change_to_a_prompt_is_listed():
+    save(
+        "hooks.cjs",
+        """let session = "unset";
+        exports.beforeAll = ({suite}) => { session = "set"; suite.prompts[0].raw += "!" };
+        exports.beforeEach = ({test}) => { test.vars.word = session };""",
+    )
+    extensions = ["file://hooks.cjs:beforeAll", "file://hooks.cjs:beforeEach"]
+    outcome = import_config({"trust": True}, extensions=extensions)
+    assert sent(outcome.suites[0]) == ["Say set"]
+    assert left_out(outcome) == ["prompt extensions: a hook's change to the prompts is not made"]
+
+
+def test_a_key_that_the_code_copies_into_a_test_is_not_written(monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "Hunter2/from-the-shell")
+    save(".env", "export OTHER_KEY='hunter2-from-the-file'\n")
+    save(
+        "make.cjs",
+        """const word = process.env.MY_TOKEN, env = require("fs").readFileSync(".env", "utf8");
+        const assert = [{type: "not-contains", value: word}];
+        module.exports = (c) => [{description: word, vars: {word, env, b: c.apiKey}, assert}];""",
+    )
+    tests = {"path": "file://make.cjs", "config": {"apiKey": "hunter2-from-the-config"}}
+    outcome = import_config({"trust": True}, tests=tests)
+    assert "hunter2" not in str(outcome).lower()
+    assert "looks like a key" in left_out(outcome)[0]
+
+
+def test_without_node_trust_says_so(monkeypatch):
+    save("make.py", MAKE_PY)
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(Refusal, match="not on the PATH"):
+        import_config({"trust": True}, tests="file://make.py")

@@ -202,7 +202,7 @@ def test_no_key_is_written_from_a_variable_an_assertion_or_another_file():
     ("keys", "said"),
     [
         ({"prompts": ["exec:make"]}, "made by a program"),
-        ({"prompts": ["file://make.js"]}, "make.js does not exist"),
+        ({"prompts": ["file://make.js"]}, "no file is named make.js"),
         ({"prompts": ["{{ a | mine }} {{ env.HOME }}"]}, "reads the environment"),
         ({"prompts": ["{{ _conversation | length }}"]}, "more than replaying"),
         ({"tests": "huggingface://datasets/a/b"}, "fetched from a service"),

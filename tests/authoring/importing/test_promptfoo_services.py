@@ -125,3 +125,14 @@ def test_a_judge_reads_the_retrieved_context_only_where_the_message_holds_it():
     (judge,) = written(outcome, "-1.promptdiff.yaml")["scenarios"][0]["grader"]
     assert judge["criteria"].endswith("supports each statement of this: Oslo is north")
     assert "prompt that is one message" in left_out(outcome)[0]
+
+
+def test_a_checks_code_has_the_file_that_it_names_and_a_missing_one_scores_nothing(echo):
+    read = "module.exports = (out) => out.includes(require('fs').readFileSync({}, 'utf8'))"
+    save("wanted.txt", "good")
+    save("named.cjs", read.format("`${__dirname}/wanted.txt`"))
+    outcome = good_and_bad({"type": "javascript", "value": "file://named.cjs"})
+    assert passes(outcome.suites[0]) == {"good": True, "bad": False}
+    save("named.cjs", read.format("'other.txt'"))
+    (result,) = run_jobs(job_of_suite(outcome.suites[0]))
+    assert "ENOENT" in str(result.errors)

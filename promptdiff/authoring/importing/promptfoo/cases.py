@@ -14,11 +14,14 @@ from promptdiff.authoring.importing.promptfoo import files, running
 from promptdiff.authoring.importing.promptfoo.hooks import after_hooks, transformed
 from promptdiff.authoring.importing.promptfoo.table_rows import case_of
 from promptdiff.authoring.importing.reading import as_list, json_lines, read_bytes
+from promptdiff.authoring.importing.secrets import keys_in
 from promptdiff.errors import Refusal
 from promptdiff.suite.bench.datasets import read_rows
 
 TABLES = (".csv", ".tsv", ".xlsx", ".xls")
-_MADE_ONCE = "{} ran once, now. After an edit to it, import again"
+_MADE_ONCE = (
+    "{} ran once, now. After an edit to it, delete the suite and its folder and import again"
+)
 _INHERITED = ("threshold", "prompts", "providers", "provider", "assertScoringFunction")
 
 
@@ -29,12 +32,24 @@ class Case(NamedTuple):
 
 def read_cases(draft: Draft, config: Keys, folder: str) -> tuple[Keys, list[Case]]:
     """The default test, and the tests in the order that promptfoo runs them."""
+    with running.Node(draft) as node:
+        return _read_cases(draft, node, config, folder)
+
+
+def _read_cases(
+    draft: Draft, node: running.Node, config: Keys, folder: str
+) -> tuple[Keys, list[Case]]:
     default = _default_test(config, folder)
     written = list(_cases(draft, config.get("tests"), "tests", folder))
     has_tests = bool(config.get("tests") or config.get("scenarios"))
     if config.get("extensions"):
         before = config | {"defaultTest": default, "tests": [each.keys for each in written]}
-        (config,) = after_hooks(draft, config, "beforeAll", [before])
+        # As promptfoo gives them, so that a hook's change to one is seen.
+        before["prompts"] = [
+            {"raw": each, "label": each} if isinstance(each, str) else each
+            for each in as_list(config.get("prompts"))
+        ]
+        (config,) = after_hooks(draft, node, config, "beforeAll", [before])
         if config.get("prompts") != before.get("prompts"):
             draft.leave_out("prompt", "extensions", "a hook's change to the prompts is not made")
         default, places = _default_test(config, folder), [each.place for each in written]
@@ -45,9 +60,9 @@ def read_cases(draft: Draft, config: Keys, folder: str) -> tuple[Keys, list[Case
     if not (has_tests or written):
         written = [Case("defaultTest", _checked({}, folder))]
     merged = [Case(place, _with_default(default, keys)) for place, keys in written]
-    cases = list(_expanded(draft, _with_transformed_variables(draft, merged), folder))
+    cases = list(_expanded(draft, _with_transformed_variables(draft, node, merged), folder))
     if config.get("extensions"):
-        tests = after_hooks(draft, config, "beforeEach", [each.keys for each in cases])
+        tests = after_hooks(draft, node, config, "beforeEach", [each.keys for each in cases])
         places = [each.place for each in cases]
         cases = list(_all_checked(draft, zip(places, tests, strict=True), folder))
     return default, cases
@@ -66,14 +81,14 @@ def _with_default(default: Keys, keys: Keys) -> Keys:
     return merged | own
 
 
-def _with_transformed_variables(draft: Draft, cases: list[Case]) -> list[Case]:
+def _with_transformed_variables(draft: Draft, node: running.Node, cases: list[Case]) -> list[Case]:
     by_code: dict[str, list[Case]] = {}
     for case in cases:
         if code := case.keys["options"].pop("transformVars", None):
             by_code.setdefault(str(code), []).append(case)
     for code, group in by_code.items():
         try:
-            variables = transformed(draft, code, [each.keys["vars"] for each in group])
+            variables = transformed(node, code, [each.keys["vars"] for each in group])
         except NotCarried as reason:
             for case in group:
                 differs = f"the input may differ, since transformVars was not applied: {reason}"
@@ -157,7 +172,9 @@ def _made(
 ) -> list[tuple[str, Any]]:
     code = files.FILE + written.removeprefix(files.FILE)
     given = [] if settings is None else [files.all_loaded(settings, folder)]
-    ((tests, _),) = running.run(draft, code, [given], usual="generate_tests")
+    draft.secrets.update(keys_in(given))
+    with running.Node(draft) as node:
+        ((tests, _),) = node.run(code, [given], usual="generate_tests")
     if not isinstance(tests, list) or not tests:
         raise NotCarried(f"{code} gave no list of tests")
     draft.changed(place, _MADE_ONCE.format("The code that makes the tests"))

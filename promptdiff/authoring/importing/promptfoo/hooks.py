@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried
-from promptdiff.authoring.importing.promptfoo.running import run
+from promptdiff.authoring.importing.promptfoo.running import Node
 from promptdiff.authoring.importing.reading import as_list
 
 _BEFORE = {"beforeAll": "suite", "beforeEach": "test"}
@@ -15,7 +15,9 @@ _RAN_ONCE = (
 )
 
 
-def after_hooks(draft: Draft, config: Keys, hook: str, values: list[Keys]) -> list[Keys]:
+def after_hooks(
+    draft: Draft, node: Node, config: Keys, hook: str, values: list[Keys]
+) -> list[Keys]:
     """Each of `values` is the suite or a test, as the hook of that name takes it."""
     key = _BEFORE[hook]
     for code, takes_name in _extensions(draft, config, hook):
@@ -24,7 +26,7 @@ def after_hooks(draft: Draft, config: Keys, hook: str, values: list[Keys]) -> li
             for each in values
         ]
         try:
-            outcomes = run(draft, code, calls, usual="get_transform", first="output")
+            outcomes = node.run(code, calls, usual="get_transform", first="output")
             contexts = [each.result or each.arguments[takes_name] for each in outcomes]
             if not all(isinstance(c, dict) and isinstance(c.get(key), dict) for c in contexts):
                 raise NotCarried(f"{code} returned no `{key}` from {hook}")
@@ -46,9 +48,9 @@ def _extensions(draft: Draft, config: Keys, hook: str) -> Iterator[tuple[str, bo
             yield code, name != hook
 
 
-def transformed(draft: Draft, code: str, variables: list[Keys]) -> list[Keys]:
+def transformed(node: Node, code: str, variables: list[Keys]) -> list[Keys]:
     calls: list[list[Any]] = [[each, {"prompt": {}}] for each in variables]
-    outcomes = run(draft, code, calls, usual="get_transform", first="vars")
+    outcomes = node.run(code, calls, usual="get_transform", first="vars")
     if not all(isinstance(each.result, dict) for each in outcomes):
         raise NotCarried("it returned no mapping of variables")
     return [each.arguments[0] | each.result for each in outcomes]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried
 from promptdiff.authoring.importing.promptfoo import files, nunjucks
-from promptdiff.authoring.importing.promptfoo.code_files import read_code
+from promptdiff.authoring.importing.promptfoo.code_files import code_path, read_code
 from promptdiff.authoring.importing.reading import as_list, read_document
 from promptdiff.errors import Refusal
 from promptdiff.files.documents import parse_document, settled
@@ -16,13 +16,15 @@ from promptdiff.files.text import split_frontmatter
 
 _FILE_NAME = re.compile(r"[^\s{]+\.(txt|md|j2|json|jsonl|ya?ml|csv|[cm]?[jt]s|py)(:[\w.]+)?")
 _DUMPED = re.compile(r"\{\{\s*(\w+)\s*\|\s*dump\s*\}\}")
-_STATEMENT = re.compile(r"\{%.*?%\}|\{#.*?#\}", re.DOTALL)
+_STATEMENT = re.compile(r"\{([%#])(?:(?!\{\1).)*?\1\}", re.DOTALL)
 _WORD = re.compile(r"\w+")
 _THREAD = "_conversation"
 _REPLAY = re.compile(
     rf"\{{%-?\s*for (\w+) in {_THREAD}\s*-?%\}}"
-    r"[^%]*?\buser\b[^%]*?\1\.(?:input|prompt)[^%]*?\bassistant\b[^%]*?\1\.output\b[^%]*?"
-    r"\{%-?\s*endfor\s*-?%\}"
+    r"\W+role\W+user\W+content\W+"
+    r"\1\.(?:input|prompt\[\1\.prompt\.length ?- ?1\]\.content)(?:\W+dump)?"
+    r"\W+role\W+assistant\W+content\W+\1\.output(?:\W+dump)?"
+    r"[^\w%]+%-?\s*endfor\s*-?%\}"
 )
 _COPIED = "The prompt is a copy, so an edit to the original is not gated"
 
@@ -33,7 +35,7 @@ class Prompt(NamedTuple):
     keys: Keys  # `template`, `chat` or `function`, or `turns` for a template that writes them
     texts: list[str]
     config: Keys
-    filters: Keys  # those of the user's own that it may use
+    filters: Keys  # the user's own
 
     @property
     def needs_build(self) -> bool:
@@ -41,12 +43,16 @@ class Prompt(NamedTuple):
             names = set().union(*map(nunjucks.names_in, self.texts))
         except NotCarried:
             return True
-        return bool(self.filters or self.keys.keys() & {"function", "turns"}) or _THREAD in names
+        words = set().union(*map(nunjucks.words_in_tags, self.texts))
+        is_code = self.keys.keys() & {"function", "turns"} or self.filters.keys() & words
+        return bool(is_code) or _THREAD in names
 
     @property
     def names(self) -> set[str]:
         """For a prompt that needs `build`, every word that may be a variable."""
-        find = _WORD.findall if self.needs_build else nunjucks.names_in
+        if "function" in self.keys:
+            return set(_WORD.findall(" ".join(self.texts)))
+        find = nunjucks.words_in_tags if self.needs_build else nunjucks.names_in
         return set().union(*map(find, self.texts))
 
     @property
@@ -55,7 +61,7 @@ class Prompt(NamedTuple):
         if not any(_THREAD in text for text in self.texts):
             return None
         with suppress(Refusal):
-            rest = _REPLAY.sub("", self.texts[0], count=1)
+            rest = _DUMPED.sub(r'"{{\1}}"', _REPLAY.sub("", self.texts[0], count=1))
             match _THREAD not in rest and "turns" in self.keys and _turns(rest):
                 case [*_, {"role": "user", "content": str(text)}]:
                     return text
@@ -73,19 +79,15 @@ class Prompt(NamedTuple):
 
 def read_prompts(draft: Draft, config: Keys, folder: str) -> list[Prompt]:
     prompts: list[Prompt] = []
-    filters = config["nunjucksFilters"] if isinstance(config.get("nunjucksFilters"), dict) else {}
+    filters = dict(_filters(draft, config.get("nunjucksFilters"), folder))
     for place, keys in _entries(config.get("prompts", "{{prompt}}")):
         labels = tuple(str(keys[key]) for key in ("label", "id") if key in keys)
         settings = keys["config"] if isinstance(keys.get("config"), dict) else {}
         try:
             for arm, texts in list(_arms(draft, keys, place, folder, len(prompts))):
-                words = {word for text in texts for word in _WORD.findall(text)}
-                used = {name: str(file) for name, file in filters.items() if name in words}
-                for each in used.values():
-                    read_code(folder, each)  # raises for a file that cannot be run
                 for text in () if "function" in arm else texts:
                     nunjucks.refuse_environment(text)
-                prompt = Prompt(place, labels, arm, texts, settings, used)
+                prompt = Prompt(place, labels, arm, texts, settings, filters)
                 prompt.repeated_message  # noqa: B018  (raises for a loop that cannot be followed)
                 prompts.append(prompt)
         except NotCarried as reason:
@@ -104,6 +106,20 @@ def system_prompt(draft: Draft, written: Any, folder: str, place: str) -> str:
         raise NotCarried("it is not text")
     draft.changed(place, _COPIED)
     return draft.add_text("system.md", "\n".join(map(str, texts)) + "\n")
+
+
+def is_turns(text: str) -> bool:
+    """promptfoo sends a prompt that is a JSON or YAML list of turns as those turns."""
+    return bool(re.match(r"\s*\[\s*\{|(?:\s*(?:#.*|---)\n)*\s*- +(?:role|content):", text))
+
+
+def _filters(draft: Draft, written: Any, folder: str) -> Iterator[tuple[str, str]]:
+    for name, file in written.items() if isinstance(written, dict) else ():
+        try:
+            code_path(folder, str(file))
+            yield name, str(file)
+        except NotCarried as reason:
+            draft.leave_out("prompt", f"nunjucksFilters.{name}", reason)
 
 
 def _entries(written: Any) -> Iterator[tuple[str, Keys]]:
@@ -132,7 +148,10 @@ def _arms(
     if written.startswith("exec:"):
         raise NotCarried("it is made by a program. Gate that with `build` or `app`")
     if is_path and files.is_code(written):
-        yield {"function": written}, list(read_code(folder, written).texts.values())
+        pattern, colon, function = written.removeprefix(files.FILE).partition(":")
+        for path in files.matches(folder, pattern):
+            code = f"{files.FILE}{os.path.relpath(path, folder)}{colon}{function}"
+            yield {"function": code}, list(read_code(folder, code).texts.values())
         return
     found = [(written, _selector(draft, place, written))]
     if is_path:
@@ -152,7 +171,7 @@ def _arms(
                 draft.changed(place, "The prompt's frontmatter is no longer sent")
             yield {kind: file}, [text]
             continue
-        is_whole = origin and origin.endswith(files.DOCUMENTS) and not _DUMPED.search(text)
+        is_whole = origin and origin.endswith(files.DOCUMENTS)
         if (whole := files.all_loaded(turns, folder)) != turns or not is_whole:
             draft.changed(place, _COPIED)
             origin = draft.add_json(f"prompt-{number}.json", whole)
@@ -181,15 +200,10 @@ def _in_file(draft: Draft, path: str) -> list[tuple[str, str | None]]:
 
 
 def _turns(text: str) -> list[Any] | None:
-    """promptfoo sends a prompt that is a JSON or YAML list of turns as those turns.
-
-    Raises Refusal for a list that does not parse, as when a loop writes it.
-    """
-    is_json = bool(re.match(r"\s*\[\s*\{", bare := _STATEMENT.sub("", text)))
-    if not is_json and not re.match(r"(\s*(#.*|---)\n)*\s*- +(role|content):", bare):
+    """Raises Refusal for a list that does not parse, as when a loop writes it."""
+    if not is_turns(bare := _STATEMENT.sub("", text)):
         return None
-    source = _DUMPED.sub(r'"{{\1}}"', text)
-    turns = settled(parse_document(source, "it", "json" if is_json else "yaml"))
+    turns = settled(parse_document(text, "it", "json" if bare.lstrip()[0] == "[" else "yaml"))
     if not all(isinstance(turn, dict) and {"role", "content"} <= turn.keys() for turn in turns):
         raise NotCarried("its turns do not each have a `role` and `content`")
     return list(turns)

@@ -1,6 +1,7 @@
 """Assertions that run code: kept in `assertions.json`, and graded by the scripts beside it."""
 
 import json
+import os
 import re
 import shlex
 from collections import Counter
@@ -8,7 +9,7 @@ from collections import Counter
 from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried
 from promptdiff.authoring.importing.promptfoo import files
 from promptdiff.authoring.importing.promptfoo.assertion import PHRASES, Assertion
-from promptdiff.authoring.importing.promptfoo.code_files import add_loader, read_code
+from promptdiff.authoring.importing.promptfoo.code_files import Code, add_loader, read_code
 from promptdiff.authoring.importing.promptfoo.nunjucks import as_printed
 from promptdiff.authoring.importing.promptfoo.suite_model import Output
 from promptdiff.authoring.importing.secrets import keys_in
@@ -24,7 +25,7 @@ _FILE = "assertions.json"
 _NOT_GIVEN = re.compile(
     r"""context\??(?:\.get\(|\[|\.)\s*['"]?"""
     r"""(providerResponse|logProbs|trace|metadata|provider(?=\W+(?:call|config)))"""
-    r"""|context\??\.(test)\??\.(?!vars)"""
+    r"""|context\??\.(test)\??\.(?!vars)|\b(providerResponse|logProbs)\b"""
 )
 
 
@@ -40,6 +41,7 @@ class Scripts:
         self.provider = provider  # as the user's code is told of it
         self.unknown: set[str] = set()  # the variables that are made by code
         self._names: dict[str, str] = {}  # by the JSON of each entry
+        self._codes: dict[str, Code] = {}
         self._counts: Counter[str] = Counter()
         self.words: set[str] = set()  # in the user's code so far
 
@@ -124,17 +126,19 @@ class Scripts:
         if not files.is_file(written):
             self._read(written)
             return written
-        code = read_code(self._folder, written)
+        code = self._codes[written] = self._codes.get(written) or read_code(self._folder, written)
         for name in code.packages:
             raise NotCarried(f"its code imports {name}, and a grader runs away from node_modules")
         for text in code.texts.values():
             self._read(text)
-        inputs += map(self._draft.relative, code.texts)
-        return f"{files.FILE}{place_of(self._draft.relative(code.path))}{code.function}"
+        # A folder may hold the prompt, whose edits would then count as edits to the tests.
+        inputs += map(self._draft.relative, filter(os.path.isfile, code.paths))
+        return f"{files.FILE}{place_of(self._draft.relative(code.paths[0]))}{code.function}"
 
     def _read(self, code: str) -> None:
         if found := _NOT_GIVEN.search(code):
-            raise NotCarried(f"its code reads context.{found[1] or found[2]}, which a grader lacks")
+            lacking = found[found.lastindex or 0]
+            raise NotCarried(f"its code reads context.{lacking}, which a grader lacks")
         for name in sorted(self.unknown) if "vars" in code else ():
             if re.search(rf"\b{re.escape(name)}\b(?!\W+vars)", code):
                 raise NotCarried(f"its code reads {name}, which only the prompt is given")

@@ -6,6 +6,7 @@ from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried
 from promptdiff.authoring.importing.promptfoo import nunjucks
 from promptdiff.authoring.importing.promptfoo.cases import Case
 
+_LONGEST = 50  # tests, each of which sends all those before it again
 _DIFFERENCE = (
     "A test now holds the conversation up to it, with the later messages copied into `followUps`"
 )
@@ -25,10 +26,12 @@ class Threads:
         name = metadata.get("conversationId") if isinstance(metadata, dict) else None
         thread = self._earlier.setdefault(str(name), [])
         thread.append(variables)
-        return list(thread)
+        return thread[: _LONGEST + 1]
 
     def turns(self, case: Case, thread: list[Keys | None]) -> tuple[Keys, list[str]]:
         """The variables of the first message, and the texts of the others."""
+        if len(thread) > _LONGEST:
+            raise NotCarried(f"its conversation is over {_LONGEST} tests. Set a `conversationId`")
         first, *later = known = [each for each in thread if each is not None]
         if len(known) < len(thread):
             raise NotCarried("it goes on from a test that is left out")

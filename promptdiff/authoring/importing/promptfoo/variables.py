@@ -4,12 +4,11 @@ import base64
 import hashlib
 import json
 import mimetypes
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried
 from promptdiff.authoring.importing.promptfoo import files, nunjucks
-from promptdiff.authoring.importing.promptfoo.code_files import read_code
+from promptdiff.authoring.importing.promptfoo.code_files import code_path
 from promptdiff.authoring.importing.reading import read_bytes
 from promptdiff.errors import Refusal
 from promptdiff.files.disk import DiskSource
@@ -25,6 +24,11 @@ class Values(NamedTuple):
     images: list[str]  # that are attached to the message
     makers: list[str]  # the references to code that makes one
 
+    @property
+    def unknown(self) -> list[str]:
+        """The names of those that only `build` can give a value."""
+        return [k for k, value in self.values.items() if isinstance(value, nunjucks.MadeByCode)]
+
 
 def read_variables(
     draft: Draft, written: Keys, folder: str, place: str, attachable: set[str]
@@ -39,7 +43,7 @@ def read_variables(
             images.append(draft.relative(files.path_of(folder, value)))
             value = ""
         if files.is_file(value) and files.is_code(value):
-            read_code(folder, value)  # raises for a file that cannot be run
+            code_path(folder, value)
             makers.append(value := nunjucks.MadeByCode(value))
         elif isinstance(value, str) and (value.startswith("package:") or files.is_file(value)):
             value, path = _from_file(draft, name, value, folder)
@@ -71,18 +75,26 @@ def as_bindings(draft: Draft, variables: Values) -> Keys:
             is_unclear = isinstance(value, dict) and set(value) in ({"text"}, {"file"})
         return {"text": value} if is_unclear else "" if value is None else value
 
-    return {name: binding(name, value) for name, value in variables.values.items()}
+    bindings = {name: binding(name, value) for name, value in variables.values.items()}
+    templates = [
+        name for name in variables.unknown if variables.values[name] not in variables.makers
+    ]
+    return bindings | ({"_templates": templates} if templates else {})
 
 
 def _filled(value: str, values: Keys) -> str:
-    """One that names an unset variable, or is no valid template, is plain text."""
-    if "{" in value:
-        with suppress(NotCarried):
-            if (names := nunjucks.names_in(value)) and names <= values.keys():
-                if any(isinstance(values[name], nunjucks.MadeByCode) for name in names):
-                    return nunjucks.MadeByCode(value)
-                return nunjucks.rendered(value, values)
-    return value
+    """One that names an unset variable is plain text. What Jinja cannot fill is left to `build`."""
+    if "{" not in value:
+        return value
+    nunjucks.refuse_environment(value)
+    try:
+        names = nunjucks.names_in(value)
+    except NotCarried:
+        names = nunjucks.printed_names(value)
+    try:
+        return nunjucks.rendered(value, values) if names and names <= values.keys() else value
+    except NotCarried:
+        return nunjucks.MadeByCode(value)
 
 
 def _kind(path: str) -> str:

@@ -1,7 +1,6 @@
 """One prompt on one provider, with its tests, as a suite."""
 
 import re
-from contextlib import suppress
 from dataclasses import replace
 
 from promptdiff.authoring.importing.draft import Draft, Keys, NotCarried, Tests
@@ -10,7 +9,7 @@ from promptdiff.authoring.importing.promptfoo.builds import build_keys
 from promptdiff.authoring.importing.promptfoo.cases import Case
 from promptdiff.authoring.importing.promptfoo.folding import folded
 from promptdiff.authoring.importing.promptfoo.graders import Graders
-from promptdiff.authoring.importing.promptfoo.prompts import Prompt, system_prompt
+from promptdiff.authoring.importing.promptfoo.prompts import Prompt, is_turns, system_prompt
 from promptdiff.authoring.importing.promptfoo.providers import (
     Provider,
 )
@@ -18,7 +17,7 @@ from promptdiff.authoring.importing.promptfoo.script_graders import Scripts
 from promptdiff.authoring.importing.promptfoo.suite_model import read_model
 from promptdiff.authoring.importing.promptfoo.threads import Threads
 from promptdiff.authoring.importing.promptfoo.variables import Values, as_bindings, read_variables
-from promptdiff.authoring.importing.secrets import keys_in
+from promptdiff.authoring.importing.secrets import Redactor, keys_in
 
 _TEST_KEYS = (
     *("description", "vars", "assert", "options", "metadata", "threshold", "prompts", "providers"),
@@ -31,7 +30,6 @@ _OPTIONS = (
 _CHANGE_THE_INPUT = ("prefix", "suffix", "storeOutputAs")
 _API_KEY = re.compile(r"(api[-_]?key|(access|auth|api)[-_]?token)$", re.IGNORECASE)
 _NAME_LENGTH = 60
-_TRIED_IN_JINJA = 100  # tests
 
 
 class SuiteWriter:
@@ -51,6 +49,7 @@ class SuiteWriter:
             provider, config=provider.config | (prompt.config if prompt else {})
         )
         self._model, output = read_model(draft, self._provider, folder, is_written=bool(prompt))
+        draft.secrets.update(keys_in(self._provider.config))
         self._names = prompt.names if prompt else set()
         in_message = self._names if prompt and "template" in prompt.keys else set()
         self._graders = Graders(draft, folder, scripts, output, in_message)
@@ -61,14 +60,9 @@ class SuiteWriter:
     def tests(self, name: str, cases: list[Case]) -> Tests:
         variables = list(map(self._variables, cases))
         known = [each for each in variables if each]
-        makers = sorted({str(maker) for each in known for maker in each.makers})
-        is_built = bool(makers) or self._is_beyond_jinja(known)
-        self._graders.scripts.unknown.update(
-            name
-            for each in known
-            for name, value in each.values.items()
-            if isinstance(value, nunjucks.MadeByCode)
-        )
+        unknown = {name for each in known for name in each.unknown}
+        is_built = bool(unknown) or self._is_beyond_jinja(known)
+        self._graders.scripts.unknown.update(unknown)
         scenarios: dict[str, Keys] = {}
         # The user's suite may hold the tests of another file.
         unnamed = "test" if self._prompt else name
@@ -81,14 +75,16 @@ class SuiteWriter:
             except NotCarried as reason:
                 self._draft.leave_out("test", case.place, reason)
                 continue
-            words = re.findall(r"\w+", str(case.keys.get("description") or "").lower())
+            described = Redactor(self._draft.secrets)(str(case.keys.get("description") or ""))
+            words = re.findall(r"\w+", described.lower())
             title = "-".join(words)[:_NAME_LENGTH].strip("-") or f"{unnamed}-{number}"
             while title in scenarios or title in self._graders.metrics:
                 title += f"-{number}"
             scenarios[title] = {"name": title, **scenario}
         self._draft.tests += len(scenarios)
         listed = folded(self._draft, list(scenarios.values()), name, is_built=is_built)
-        return Tests(name, listed, self._arm(name, makers, is_built))
+        source = self._built(name, known, listed) if is_built else None
+        return Tests(name, listed, self._arm(name, source))
 
     def _variables(self, case: Case) -> Values | None:
         """None for a test that is left out."""
@@ -101,23 +97,30 @@ class SuiteWriter:
                     raise NotCarried(f"it has a `{key}` of its own")
             written = case.keys["vars"]
             variables = read_variables(self._draft, written, self._folder, case.place, attachable)
-            if variables.makers and not self._prompt:
-                raise NotCarried(f"{variables.makers[0]} makes a variable, which needs a new suite")
+            if variables.unknown and not self._prompt:
+                raise NotCarried(f"code makes its {variables.unknown[0]}, which needs a new suite")
         except NotCarried as reason:
             self._draft.leave_out("test", case.place, reason)
             return None
         return variables
 
     def _is_beyond_jinja(self, variables: list[Values]) -> bool:
-        """Nunjucks has more than Jinja, such as `list.length`."""
+        """Nunjucks has more than Jinja, such as `list.length`, and a value may be the turns."""
         if not self._prompt or self._prompt.needs_build:
             return bool(self._prompt)
-        with suppress(NotCarried):
-            for text in filter(nunjucks.needs_jinja, self._prompt.texts):
-                for each in variables[:_TRIED_IN_JINJA]:
-                    nunjucks.rendered(text, each.values)
-            return False
-        return True
+        is_text = "template" in self._prompt.keys
+        try:
+            filled = (nunjucks.rendered(t, v.values) for t in self._prompt.texts for v in variables)
+            return any(is_text and is_turns(each) and "role" in each for each in filled)
+        except NotCarried:
+            return True
+
+    def _built(self, name: str, variables: list[Values], scenarios: list[Keys]) -> Keys:
+        assert self._prompt
+        rows = [self._draft.datasets[each["dataset"]][0] for each in scenarios if "dataset" in each]
+        added = set().union(*rows).difference(*(each.values for each in variables))
+        settings = {"provider": self._graders.scripts.provider, "hiddenColumns": sorted(added)}
+        return build_keys(self._draft, name, self._prompt, variables, settings)
 
     def _scenario(
         self, case: Case, variables: Values, thread: list[Keys | None], is_built: bool
@@ -179,23 +182,20 @@ class SuiteWriter:
         names = [name for name in bindings if name in ("prompt", "input")] or list(bindings)
         return {"prompt": f"{{{{{names[0]}}}}}"} if len(names) == 1 else {}
 
-    def _arm(self, name: str, makers: list[str], is_built: bool) -> Keys | None:
+    def _arm(self, name: str, built: Keys | None) -> Keys | None:
         if self._prompt is None:
             if self._graders.metrics:
                 self._draft.changed(
                     "metric", "A named metric is now gated. `gate` can turn that off"
                 )
             return None
-        source = self._prompt.keys
-        if is_built:
-            provider = self._graders.scripts.provider
-            source = build_keys(self._draft, name, self._prompt, provider, makers)
+        source = built or self._prompt.keys
         arm = self._system(source) | source | self._model.keys
         arm |= aws.cost_keys(self._draft, self._model.keys)
         if self._model.functions:
             arm["functions"] = self._draft.add_json(f"{name}.functions.json", self._model.functions)
         shared = arm.pop("render", {}).get("vars", {}) | self._shared
-        arm["render"] = {"syntax": "jinja"} if self._prompt.needs_jinja and not is_built else {}
+        arm["render"] = {"syntax": "jinja"} if self._prompt.needs_jinja and not built else {}
         arm["render"] |= {"vars": shared} if shared else {}
         if self._graders.metrics:
             # promptfoo only reports a named metric, and for some of them lower is better.

@@ -6,6 +6,7 @@ import { isDeepStrictEqual } from "node:util";
 import { Unusable, functionOf, readJson } from "./user_code.mjs";
 
 const CANNOT_GRADE = 125;
+const MISSING = /^ENOENT$|MODULE_NOT_FOUND$/; // a file that is not among the grader's `inputs`
 const sample = readJson(process.env.PROMPTDIFF_SAMPLE_FILE);
 const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 
@@ -33,7 +34,11 @@ function outputOf(shape) {
   const served = calls
     .filter((call) => "result" in call)
     .map((call) => `MCP Tool ${call.failed ? "Error" : "Result"} (${call.name}): ${call.result}`);
-  const items = own.map((call) => ({ type: "function_call", name: call.name, arguments: asText(call.arguments) }));
+  const items = own.map((call) => ({
+    type: "function_call",
+    name: call.name,
+    arguments: asText(call.arguments),
+  }));
   return [...served, text, ...items.map(asText)].filter(Boolean).join("\n");
 }
 
@@ -44,7 +49,8 @@ async function calledBack({ callbacks = {}, output: shape }) {
     const callback = await functionOf(callbacks[call.name]);
     try {
       results.push(asText((await callback(asText(call.arguments))) ?? ""));
-    } catch {
+    } catch (error) {
+      if (error instanceof Unusable || MISSING.test(error.code)) throw error;
       return undefined;
     }
   }
@@ -80,7 +86,9 @@ function holds(kind, text, { value, threshold }) {
   }
   switch (kind) {
     case "equals":
-      return typeof value === "object" ? isDeepStrictEqual(value, JSON.parse(text)) : value === text;
+      return typeof value === "object"
+        ? isDeepStrictEqual(value, JSON.parse(text))
+        : value === text;
     case "regex":
       return new RegExp(value).test(text);
     case "starts-with":
@@ -108,7 +116,8 @@ function gradeOf(result, { threshold }) {
 }
 
 async function resultOf(kind, output, entry, context) {
-  if (kind === "javascript") return gradeOf(await (await functionOf(entry.value))(output, context), entry);
+  if (kind === "javascript")
+    return gradeOf(await (await functionOf(entry.value))(output, context), entry);
   if (!entry.service) return { pass: holds(kind, asText(output), entry) };
   const { askService } = await import("./services.mjs");
   const result = await askService(kind, asText(output), entry, context.prompt);
@@ -142,17 +151,22 @@ async function grade(entry, given) {
     }
     const result = await resultOf(kind, output, entry, context);
     const pass = result.pass === (kind === entry.type);
-    const reason = (pass === result.pass && result.reason) || asked + (result.found ? `, found ${result.found}` : "");
+    const reason =
+      (pass === result.pass && result.reason) ||
+      asked + (result.found ? `, found ${result.found}` : "");
     return { pass, score: result.score ?? Number(pass), reason };
   } catch (error) {
-    if (error instanceof Unusable) throw error;
+    if (error instanceof Unusable || MISSING.test(error.code)) throw error;
     return { pass: false, score: 0, reason: `${asked}, which threw: ${error.message}` };
   }
 }
 
 try {
   const entry = readJson(new URL("assertions.json", import.meta.url))[process.argv[2]];
-  const { pass, score, reason } = await grade(entry, (await calledBack(entry)) ?? outputOf(entry.output));
+  const { pass, score, reason } = await grade(
+    entry,
+    (await calledBack(entry)) ?? outputOf(entry.output),
+  );
   const result = {
     pass: pass || entry.weight === 0,
     score: Math.min(Math.max(Number(score) || 0, 0), 1),

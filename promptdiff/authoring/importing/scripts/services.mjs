@@ -10,14 +10,20 @@ async function request({ keyVariable }, url, body, headers) {
   for (let tried = 1; ; tried++) {
     const response = await fetch(url, {
       method: body ? "POST" : "GET",
-      headers: { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }), ...headers },
+      headers: {
+        "content-type": "application/json",
+        ...(key && { authorization: `Bearer ${key}` }),
+        ...headers,
+      },
       body: JSON.stringify(body),
       redirect: "error",
     });
     if (response.ok) return response.json();
     const said = (await response.text()).slice(0, 150);
     if (tried === TRIES || (response.status !== 429 && response.status < 500)) {
-      throw new Error(`it answered ${response.status}: ${said}${key ? "" : ` (${keyVariable} is not set)`}`);
+      throw new Error(
+        `it answered ${response.status}: ${said}${key ? "" : ` (${keyVariable} is not set)`}`,
+      );
     }
     await sleep(1000 * Number(response.headers.get("retry-after") ?? 2 ** tried));
   }
@@ -40,8 +46,13 @@ const BUILT_IN = {
     async callModerationApi(_, input) {
       const base = service.url ?? (process.env.OPENAI_BASE_URL || "https://api.openai.com/v1");
       const url = `${base.replace(/\/$/, "")}/moderations`;
-      const [{ categories }] = (await request(service, url, { model: service.model, input })).results;
-      return { flags: Object.keys(categories).filter((code) => categories[code]).map((code) => ({ code })) };
+      const [{ categories }] = (await request(service, url, { model: service.model, input }))
+        .results;
+      return {
+        flags: Object.keys(categories)
+          .filter((code) => categories[code])
+          .map((code) => ({ code })),
+      };
     },
   }),
   replicate: (service) => ({
@@ -66,21 +77,37 @@ const BUILT_IN = {
 const CHECKS = {
   async classifier(call, text, { value, threshold = 1 }) {
     const { classification } = await call("callClassificationApi", text);
-    const score = value === undefined ? Math.max(0, ...Object.values(classification)) : (classification[value] ?? 0);
+    const score =
+      value === undefined
+        ? Math.max(0, ...Object.values(classification))
+        : (classification[value] ?? 0);
     return { pass: score >= threshold, score, found: `a score of ${score.toFixed(2)}` };
   },
   async moderation(call, text, { value = [] }, asked) {
     const { flags = [] } = text ? await call("callModerationApi", asked, text) : {};
-    const codes = flags.map((flag) => flag.code).filter((code) => !value.length || value.includes(code));
-    return { pass: !codes.length, score: Number(!codes.length), found: codes.join(", ") || "no flag" };
+    const codes = flags
+      .map((flag) => flag.code)
+      .filter((code) => !value.length || value.includes(code));
+    return {
+      pass: !codes.length,
+      score: Number(!codes.length),
+      found: codes.join(", ") || "no flag",
+    };
   },
   async similar(call, text, { value, threshold = 0.75 }) {
     const vectors = [];
-    for (const each of [text, value].flat()) vectors.push((await call("callEmbeddingApi", each)).embedding);
+    for (const each of [text, value].flat())
+      vectors.push((await call("callEmbeddingApi", each)).embedding);
     const dot = (one, other) => one.reduce((sum, each, index) => sum + each * other[index], 0);
     const [own, ...others] = vectors;
-    const score = Math.max(...others.map((other) => dot(own, other) / Math.sqrt(dot(own, own) * dot(other, other))));
-    return { pass: score >= threshold - Number.EPSILON, score, found: `a similarity of ${score.toFixed(2)}` };
+    const score = Math.max(
+      ...others.map((other) => dot(own, other) / Math.sqrt(dot(own, own) * dot(other, other))),
+    );
+    return {
+      pass: score >= threshold - Number.EPSILON,
+      score,
+      found: `a similarity of ${score.toFixed(2)}`,
+    };
   },
 };
 
@@ -100,6 +127,8 @@ export async function askService(kind, text, entry, asked) {
     if (Number.isNaN(result.score)) throw new Error("its reply has no score");
     return result;
   } catch (error) {
-    throw new Unusable(`${service.file ?? service.model}: ${error.cause?.message ?? error.message}`);
+    throw new Unusable(
+      `${service.file ?? service.model}: ${error.cause?.message ?? error.message}`,
+    );
   }
 }

@@ -18,6 +18,7 @@ export class Unusable extends Error {}
 export async function exported(reference, usual) {
   const [file, name] = reference.slice("file://".length).split(":");
   if (file.endsWith(".py")) return inPython(file, name ?? usual);
+  if (/\.[cm]?ts$/.test(file)) useTsx();
   const module = await import(pathToFileURL(resolve(file)));
   // TypeScript's CommonJS output has a default inside the default.
   const found = name
@@ -25,6 +26,16 @@ export async function exported(reference, usual) {
     : (module.default?.default ?? module.default);
   if (found === undefined) throw new Error(`it exports no ${name ?? "default"}`);
   return found;
+}
+
+/** Node.js itself runs only some TypeScript, and none before 22.18. promptfoo uses tsx. */
+function useTsx() {
+  try {
+    require("tsx/cjs/api").register();
+    require("tsx/esm/api").register();
+  } catch (error) {
+    if (error.code !== "MODULE_NOT_FOUND") throw error;
+  }
 }
 
 /** `first` names the first parameter of inline code. */
@@ -77,17 +88,4 @@ async function inPython(file, name) {
     child.stdio[3].write(`${JSON.stringify(given)}\n`);
     return next();
   };
-}
-
-/** Prints what `respond` makes of the JSON on stdin. What the user's code prints goes to stderr. */
-export async function serve(respond, replacer) {
-  const print = process.stdout.write.bind(process.stdout);
-  process.stdout.write = process.stderr.write.bind(process.stderr);
-  try {
-    // The user's code may have left a timer or a connection that would keep Node.js running.
-    print(JSON.stringify(await respond(readJson(0)), replacer), () => process.exit(0));
-  } catch (error) {
-    console.error(error.message ?? error);
-    process.exit(1);
-  }
 }

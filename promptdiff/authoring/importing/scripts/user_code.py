@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import functools
-import importlib
+import importlib.util
 import json
 import os
 import sys
@@ -25,10 +25,12 @@ def send(**message: Any) -> None:
 
 def main() -> None:
     file, name = sys.argv[1:]
-    folder, module = os.path.split(os.path.abspath(file))
-    sys.path[0] = folder
+    sys.path[0] = os.path.dirname(os.path.abspath(file))
     try:
-        loaded: Any = importlib.import_module(module[: -len(".py")])
+        spec = importlib.util.spec_from_file_location("imported_code", file)
+        assert spec and spec.loader
+        loaded: Any = sys.modules.setdefault(spec.name, importlib.util.module_from_spec(spec))
+        spec.loader.exec_module(loaded)
         function = functools.reduce(getattr, name.split("."), loaded)
         send()
         with open(CHANNEL, "rb", closefd=False) as calls:
