@@ -95,7 +95,9 @@ OUTCOMES = (
             "maximum context length",  # vLLM, DeepSeek, Mistral, OpenRouter
             "exceeds the context window",  # OpenAI
             *("prompt is too long", "request exceeds the maximum"),  # Anthropic
+            "and `max_tokens` exceed context limit",
             *("input is too long", "too many input tokens"),  # Bedrock
+            "number of input tokens exceeds maximum length",
             *("tokens + `max_new_tokens` must be", "`inputs` must have less than"),  # TGI
             "exceeds the maximum number of tokens",  # Gemini
             "reduce the length of the messages",  # Groq
@@ -148,6 +150,7 @@ OUTCOMES = (
             "model not exist",  # DeepSeek
             *("model identifier is invalid", "with on-demand throughput"),  # Bedrock
             *("this model doesn't support", "action doesn't support the model", "extraneous key"),
+            "maximum tokens you requested exceed",
             *("validationerror: endpoint", "validationerror: inference component"),  # SageMaker
             "role 'system' is not supported",  # Anthropic's older models, in mid-conversation
             *("is deprecated for this model", "cannot both be specified"),  # Anthropic's sampling
@@ -177,6 +180,7 @@ OUTCOMES = (
             *("failed", "cancelled"),  # OpenAI's Responses API
         ),
         codes=("server_error", "vector_store_timeout"),
+        phrases=("internalserverexception",),  # Hugging Face's SageMaker container, under 400
         statuses=(408, 409, 424, 499, *range(500, 600)),  # 424: Bedrock's model failed
     ),
 )

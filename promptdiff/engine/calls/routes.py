@@ -149,7 +149,10 @@ class Routes:
         url = access.base_url or environment.get(kind.url_variable or "") or None
         endpoint = Endpoint(name, url and url.strip().rstrip("/"))
         if not url and (example := kind.url_in(None)):
-            raise Refusal(f"{name} needs a `baseUrl`, which names the region, such as {example}.")
+            raise Refusal(
+                f"An arm or a judge on {name} needs its own `baseUrl`, which names the region, "
+                f"such as {example}."
+            )
         if kind.takes_endpoint:
             _check_url(endpoint.url, "baseUrl" if access.base_url else kind.url_variable)
         route = Route(

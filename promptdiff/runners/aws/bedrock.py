@@ -1,19 +1,15 @@
 """The `bedrock` runner: Amazon Bedrock's Converse API."""
 
-import asyncio
-from dataclasses import replace
 from typing import Any
 
 from msgspec import Struct, field
 
 from promptdiff.contracts.reply import Reply, ToolCall, Usage
-from promptdiff.errors import Refusal
 from promptdiff.runners.aws.converse_request import body_of
 from promptdiff.runners.aws.service import AwsRunner
 from promptdiff.runners.http.endings import ended
 from promptdiff.runners.http.exchange import Exchange
-from promptdiff.runners.http.probe import TIMEOUT_S
-from promptdiff.runners.messages import parse_arguments
+from promptdiff.runners.messages import Part, parse_arguments
 from promptdiff.runners.protocol import Call, RunnerError
 
 
@@ -79,24 +75,19 @@ class BedrockRunner(AwsRunner):
     async def call(self, call: Call) -> Reply:
         return _reply_of(await self.post(call, body_of(call)))
 
-    def diagnose(self, call: Call) -> str:
-        return asyncio.run(self._try_login(replace(call, timeout_ms=int(TIMEOUT_S * 1000))))
-
-    async def _try_login(self, call: Call) -> str:
-        """With a request that is invalid, so that no model runs and nothing is billed."""
+    async def reach(self, call: Call) -> None:
+        """With an invalid request. AWS may say that it is invalid before it checks the login."""
         try:
-            await self.post(call, {"messages": [], "inferenceConfig": {"maxTokens": 0}})
+            _reply_of(await self.post(call, {"messages": [], "inferenceConfig": {"maxTokens": 0}}))
         except RunnerError as error:
             if error.failure != "unexplained":
-                raise Refusal(str(error)) from None
-        finally:
-            await self.close()
-        return "the endpoint answers, and does not refuse the login"
+                raise
 
 
 def _reply_of(exchange: Exchange) -> Reply:
     answer = exchange.read(_Answer)
     blocks = answer.output.message.content
+    as_they_came = exchange.raw["output"]["message"]["content"]
     texts = (each.text for block in blocks for each in (block, *block.citations_content.content))
     reply = Reply(
         output="".join(texts),
@@ -108,11 +99,18 @@ def _reply_of(exchange: Exchange) -> Reply:
         ),
         usage=_usage(answer),
         models=(exchange.call.model,),
-        # As it came, because reasoning blocks must go back unchanged and in their places.
-        message={"role": "assistant", "content": exchange.raw["output"]["message"]["content"]},
+        message={"role": "assistant", "content": list(filter(_goes_back, as_they_came))},
         raw=exchange.raw,
     )
     return ended(reply, answer.stop_reason, exchange)
+
+
+def _goes_back(block: Part) -> bool:
+    """Claude requires its signed reasoning. Models that sign none may refuse their own."""
+    match block:
+        case {"reasoningContent": {"reasoningText": dict(reasoning)}}:
+            return bool(reasoning.get("signature"))
+    return True
 
 
 def _usage(answer: _Answer) -> Usage | None:

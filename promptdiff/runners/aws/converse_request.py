@@ -18,6 +18,7 @@ _OTHER_FIELDS = (
 _AS_A_CHAT_FILE_GIVES_THEM = {
     "additional_model_request_fields": _FOR_THE_MODEL,
     "guardrail_config": "guardrailConfig",
+    "output_config": "outputConfig",
     "performance_config": "performanceConfig",
     "service_tier": "serviceTier",
 }
@@ -71,6 +72,8 @@ def _settings(params: Mapping[str, Any]) -> dict[str, Any]:
         if not isinstance(written := params.get(group) or {}, dict):
             raise ValueError(f"{group} must be a mapping")
         body[group] |= written
+    if "format" in body["outputConfig"]:  # as Anthropic's own API has it
+        body[_FOR_THE_MODEL]["output_config"] = body.pop("outputConfig")
     return body
 
 

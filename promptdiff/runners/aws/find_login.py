@@ -22,7 +22,7 @@ def found() -> dict[str, Any]:
     try:
         credentials = botocore.session.get_session().get_credentials()
         if credentials is None:
-            return {"problem": "none was found", "is_logged_out": True}
+            return {"is_logged_out": True}
         keys = credentials.get_frozen_credentials()
     except EOFError:
         return {"problem": _NO_MFA, "is_logged_out": True}

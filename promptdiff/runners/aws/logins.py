@@ -1,10 +1,11 @@
 """Each client's AWS login, looked up once and kept in memory while it is good."""
 
 import asyncio
+import hashlib
 import os
 import sys
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -42,7 +43,7 @@ class _Lookup(Struct):
 class Logins:
     def __init__(self, how_to_log_in: str) -> None:
         self._how_to_log_in = how_to_log_in
-        self._lookups: dict[Hashable, asyncio.Task[_Lookup]] = {}
+        self._lookups: dict[bytes, asyncio.Task[_Lookup]] = {}
 
     async def of(self, environment: Mapping[str, str], region: str) -> Login:
         """Calls that arrive together share one lookup."""
@@ -60,7 +61,8 @@ class Logins:
             return lookup.login
         problem = " ".join(masked(lookup.problem, in_environment(environment)).split()).rstrip(".")
         if lookup.is_logged_out:
-            raise KeylessError(f"There is no AWS login: {problem}. {self._how_to_log_in}.", "fatal")
+            why = f": {problem}" if problem else ""
+            raise KeylessError(f"There is no AWS login{why}. {self._how_to_log_in}.", "fatal")
         raise RunnerError(f"The AWS login cannot be used: {problem}.", "fatal")
 
     def forget(self, environment: Mapping[str, str]) -> None:
@@ -72,7 +74,7 @@ class Logins:
             each.cancel()
         await asyncio.gather(*lookups, return_exceptions=True)
 
-    async def _look_up(self, key: Hashable, environment: Mapping[str, str], region: str) -> _Lookup:
+    async def _look_up(self, key: bytes, environment: Mapping[str, str], region: str) -> _Lookup:
         kept = 0.0  # a failure is not kept, so the next command sees a new `aws sso login`
         try:
             for_sts = {"AWS_DEFAULT_REGION": region} if region else {}
@@ -88,14 +90,14 @@ class Logins:
                 self._lookups.pop(key, None)
 
 
-def _identity(environment: Mapping[str, str]) -> Hashable:
-    """All of the environment, since a `credential_process` may read any of it."""
+def _identity(environment: Mapping[str, str]) -> bytes:
+    """Of every variable, since a `credential_process` may read any. Hashed: some hold keys."""
     home, edits = environment.get("HOME", ""), []
     for variable, name in _FILES.items():
         with suppress(OSError):
             path = os.path.expanduser(environment.get(variable) or f"{home}/.aws/{name}")
             edits.append(os.stat(_folder(environment) / path).st_mtime_ns)
-    return frozenset(environment.items()), *edits
+    return hashlib.sha256(repr((sorted(environment.items()), edits)).encode()).digest()
 
 
 def _folder(environment: Mapping[str, str]) -> Path:

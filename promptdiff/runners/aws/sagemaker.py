@@ -1,15 +1,13 @@
 """The `sagemaker` runner: InvokeEndpoint, for a container that speaks chat or text generation."""
 
-import asyncio
 from typing import Any
 
 from promptdiff.contracts.reply import Reply
-from promptdiff.errors import Refusal
 from promptdiff.runners.aws import generate
 from promptdiff.runners.aws.service import AwsRunner
 from promptdiff.runners.http import chat_completions
 from promptdiff.runners.http.probe import probe
-from promptdiff.runners.protocol import Call, RunnerError
+from promptdiff.runners.protocol import Call
 
 
 class SageMakerRunner(AwsRunner):
@@ -21,15 +19,10 @@ class SageMakerRunner(AwsRunner):
             return generate.reply_of(await self.post(call, generate.body_of(call)))
         return chat_completions.reply_of(await self.post(call, _chat_body(call)))
 
-    def diagnose(self, call: Call) -> str:
+    async def reach(self, call: Call) -> None:
         """The endpoint is not invoked, since that can start a container that is billed."""
-        try:
-            login = asyncio.run(self.login(call))
-        except RunnerError as error:
-            raise Refusal(str(error)) from None
         key = {"authorization": f"Bearer {call.api_key}"} if call.api_key else {}
         probe(call, self.url(call).join("/"), key)
-        return "the address answers" + (f", and there is a login ({login.source})" if login else "")
 
 
 def _chat_body(call: Call) -> dict[str, Any]:

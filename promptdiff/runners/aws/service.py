@@ -1,5 +1,6 @@
 """What the AWS runners share: a POST to the service, with an API key or a signature."""
 
+import asyncio
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,9 +12,11 @@ import httpx
 import msgspec
 
 from promptdiff import limits
+from promptdiff.errors import Refusal
 from promptdiff.runners.aws.logins import Login, Logins
 from promptdiff.runners.http.connections import Connections
 from promptdiff.runners.http.exchange import STREAMING_PARAMS, Exchange, send, url_under
+from promptdiff.runners.http.probe import TIMEOUT_S
 from promptdiff.runners.keyless import KeylessError
 from promptdiff.runners.protocol import Call, Runner, RunnerError
 
@@ -34,6 +37,26 @@ class AwsRunner(Runner):
         await self._logins.close()
         await self._connections.close()
 
+    def diagnose(self, call: Call) -> str:
+        try:
+            login = asyncio.run(self._diagnose(replace(call, timeout_ms=int(TIMEOUT_S * 1000))))
+        except RunnerError as error:
+            raise Refusal(str(error)) from None
+        found = f"a login ({login.source})" if login else "a key"
+        return f"the address answers, and there is {found}. Only a call shows if it is accepted"
+
+    async def _diagnose(self, call: Call) -> Login | None:
+        try:
+            login = await self.login(call)
+            await self.reach(call)
+            return login
+        finally:
+            await self.close()
+
+    async def reach(self, call: Call) -> None:
+        """Raises RunnerError or Refusal if the address does not answer. It runs no model."""
+        raise NotImplementedError
+
     async def post(self, call: Call, body: Mapping[str, Any]) -> Exchange:
         url = self.url(call)
         body = {key: value for key, value in body.items() if key not in STREAMING_PARAMS}
@@ -46,7 +69,13 @@ class AwsRunner(Runner):
         received = await send(self._connections, call, url, own, body, limits.REPLY_BYTES)
         if received.status in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
             self._logins.forget(call.environment)
-        return received.exchange()
+        exchange = received.exchange()
+        match exchange.raw:
+            case {"Output": {"__type": str(kind)}} if kind.endswith("UnknownOperationException"):
+                raise RunnerError(  # AWS says so under 200
+                    f"{exchange.place} is no path of AWS's. End baseUrl after its host.", "fatal"
+                )
+        return exchange
 
     def url(self, call: Call) -> httpx.URL:
         return url_under(call.base_url or "", self.path.format(quote(call.model, safe="")))

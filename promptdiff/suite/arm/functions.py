@@ -18,7 +18,8 @@ def read_functions(value: Any, origin: str) -> tuple[Function, ...]:
         value = value.get("tools", value.get("functions", [value]))
     if not isinstance(value, list):
         raise Refusal(f"{origin} must hold a list of function schemas.")
-    functions = tuple(_function(item, f"{origin}[{index}]") for index, item in enumerate(value))
+    items = enumerate(from_converse(value))
+    functions = tuple(_function(item, f"{origin}[{index}]") for index, item in items)
     names = [function.name for function in functions]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise Refusal(f'{origin}: two functions are named "{twice}". Rename one.')
@@ -30,16 +31,21 @@ def is_providers_tool(item: Any) -> bool:
     return isinstance(item, dict) and item.get("type") not in (None, "function", "custom")
 
 
-def without_tool_spec(item: Any) -> Any:
-    """Bedrock's Converse API wraps a function, and its schema too."""
-    match item:
-        case {"toolSpec": {"inputSchema": {"json": schema}, **rest}}:
-            return {**rest, "parameters": schema}
-    return item
+def from_converse(items: list[Any]) -> list[Any]:
+    """Bedrock's Converse API wraps a function and its schema, and lists a cache point after it."""
+    plain: list[Any] = []
+    for item in items:
+        match item, plain:
+            case {"toolSpec": {"inputSchema": {"json": schema}, **rest}}, _:
+                plain.append({**rest, "parameters": schema})
+            case {"cachePoint": dict(point)}, [*_, dict(last)]:
+                plain[-1] = last | {"cache_control": point | {"type": "ephemeral"}}
+            case _:
+                plain.append(item)
+    return plain
 
 
 def _function(item: Any, place: str) -> Function:
-    item = without_tool_spec(item)
     if is_providers_tool(item):
         raise Refusal(f"{place} is the provider's own tool. List it under `requestParams.tools`.")
     if isinstance(item, dict) and isinstance(item.get("function"), dict):

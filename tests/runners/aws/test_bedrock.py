@@ -10,7 +10,7 @@ from promptdiff.runners.registry import RUNNERS
 from tests.support.aws import address, check_request, converse_operation, conversed, refused
 from tests.support.calls import call_of, exchange, failure, failure_on
 from tests.support.chats import with_vars, write_chat
-from tests.support.endpoint import Endpoint
+from tests.support.endpoint import Answer, Endpoint
 from tests.support.evaluations import evaluate, job_of
 from tests.support.project import SUITE, scenario
 
@@ -18,6 +18,7 @@ KEY = {"api_key": "a-bedrock-api-key"}
 NOVA = "amazon.nova-pro-v1:0"
 HELLO = {"role": "user", "content": [{"text": "Hello"}]}
 FIND = {"toolSpec": {"name": "find", "inputSchema": {"json": {"type": "object", "properties": {}}}}}
+CACHED = {"cachePoint": {"type": "default", "ttl": "1h"}}
 THOUGHT = {"reasoningContent": {"reasoningText": {"text": "Hm", "signature": "signed"}}}
 USE = {"toolUse": {"toolUseId": "t1", "name": "find", "input": {"id": 7}}}
 
@@ -65,6 +66,11 @@ def test_the_usual_settings_are_converted_and_the_rest_go_to_the_model():
     }
 
 
+def test_anthropics_own_output_format_goes_to_the_model():
+    params = {"output_config": {"format": {"type": "json_schema", "schema": {}}}}
+    assert sent(params=params) == {"messages": [HELLO], "additionalModelRequestFields": params}
+
+
 def test_every_field_of_the_api_can_be_set():
     names = set(converse_operation().input_shape.members) - {"modelId", "messages"}
     request, _ = exchange("bedrock", conversed("ok"), params={n: {n: 1} for n in names}, **KEY)
@@ -94,7 +100,7 @@ def test_turns_become_blocks_in_alternating_turns():
     body = sent(messages=messages, images=[("image/png", b"PNG")], functions=[Function("find")])
     result = {"toolResult": {"toolUseId": "t1", "content": [{"text": "Found"}]}}
     image = {"image": {"format": "png", "source": {"bytes": "UE5H"}}}
-    assert body["system"] == [{"text": "Rules"}, {"cachePoint": {"type": "default", "ttl": "1h"}}]
+    assert body["system"] == [{"text": "Rules"}, CACHED]
     assert body["messages"] == [
         HELLO,
         {"role": "assistant", "content": [USE]},
@@ -117,11 +123,13 @@ def test_a_part_with_no_equivalent_is_named(part, problem, model):
 @pytest.mark.parametrize("picture", ["UE5H", "data:image/jpeg;base64,UE5H"])
 def test_a_chat_file_may_be_in_converses_own_shape(folder, on_bedrock, picture):
     image = {"image": {"format": "jpg", "source": {"bytes": "{{picture}}"}}}
+    structure = {"jsonSchema": {"schema": "{}"}}
     chat = {
         "system": [{"text": "Be brief."}],
         "messages": [{"role": "user", "content": [image, {"text": "What is {{it}}?"}]}],
         "inferenceConfig": {"maxTokens": 9, "topP": 0.5, "stopSequences": ["END"]},
-        "toolConfig": {"tools": [FIND], "toolChoice": {"any": {}}},
+        "toolConfig": {"tools": [FIND, CACHED], "toolChoice": {"any": {}}},
+        "outputConfig": {"textFormat": {"type": "json_schema", "structure": structure}},
         "additionalModelRequestFields": {"top_k": 3},
         "guardrailConfig": {"guardrailIdentifier": "g", "guardrailVersion": "1"},
         "serviceTier": {"type": "flex"},
@@ -148,6 +156,13 @@ def test_a_reply_gives_its_text_calls_and_usage():
     assert reply.usage == Usage(10, 5, 100, 30, cache_write_1h=20, service_tier="flex")
 
 
+def test_reasoning_goes_back_unless_it_has_no_signature():
+    unsigned = {"reasoningContent": {"reasoningText": {"text": "Hm"}}}
+    hidden = {"reasoningContent": {"redactedContent": "SG0="}}
+    reply = reply_to(conversed(unsigned, THOUGHT, hidden, "Hi"))
+    assert reply.message["content"] == [THOUGHT, hidden, {"text": "Hi"}]
+
+
 def test_every_stop_reason_is_known_and_a_cap_is_named():
     reasons = converse_operation().output_shape.members["stopReason"].enum
     assert UNKNOWN_REASON not in map(outcome_of_reason, reasons)
@@ -160,6 +175,10 @@ def test_every_stop_reason_is_known_and_a_cap_is_named():
     ("status", "kind", "message", "expected"),
     [
         (400, "ValidationException", "Input is too long for requested model.", "rejected"),
+        (400, "ValidationException", "Number of input tokens exceeds maximum length.", "rejected"),
+        (400, "ValidationException", "The maximum tokens you requested exceeds the model", "fatal"),
+        (424, "ModelErrorException", "Model produced invalid sequence as part of", "rejected"),
+        (429, "ThrottlingException", "Too many tokens per day, please wait", "fatal"),
         (400, "ValidationException", "Something else", "unexplained"),
         (400, "ServiceQuotaExceededException", "Over", "throttled"),
         (403, "AccessDeniedException", "No", "fatal"),
@@ -173,14 +192,22 @@ def test_an_error_is_sorted_by_its_cause(status, kind, message, expected):
     assert f"{kind}: {message}" in str(error)
 
 
-def test_doctor_sends_no_message_and_reports_a_refused_key():
+def test_a_path_that_aws_lacks_stops_the_evaluation():
+    unknown = {"Output": {"__type": "com.amazon.coral.service#UnknownOperationException"}}
+    error = failure_on("bedrock", Answer(body=unknown), **KEY)
+    assert error.failure == "fatal" and "End baseUrl after its host" in str(error)
+
+
+def test_doctor_sends_no_message_and_never_says_that_a_key_works():
     def diagnose(answer):
         with Endpoint(lambda request: answer) as endpoint:
             found = RUNNERS["bedrock"].create().diagnose(call_of(base_url=endpoint.url, **KEY))
         assert [request.body["messages"] for request in endpoint.requests] == [[]]
         return found
 
-    assert "answers" in diagnose(refused(400, "ValidationException", message="1 error"))
+    assert "Only a call shows" in diagnose(refused(400, "ValidationException", message="1 error"))
+    with pytest.raises(Refusal, match="malformed reply"):
+        diagnose(Answer(body={"status": "up"}))
     with pytest.raises(Refusal, match="AccessDeniedException: Bad key"):
         diagnose(refused(403, "AccessDeniedException", Message="Bad key"))
 
@@ -202,5 +229,5 @@ def test_an_evaluation_sends_reasoning_back_and_is_priced_as_aws_prices_it(folde
 
 def test_a_suite_must_name_its_region(folder, on_bedrock, monkeypatch):
     monkeypatch.setenv("AWS_REGION", "eu-west-1")
-    with pytest.raises(Refusal, match="needs a `baseUrl`, which names the region"):
+    with pytest.raises(Refusal, match="needs its own `baseUrl`, which names the region"):
         evaluate(folder, **on_bedrock | {"baseUrl": None})

@@ -66,6 +66,7 @@ def test_what_one_text_cannot_hold_is_refused(model):
         (400, "ThrottlingException", "Rate exceeded", None, "throttled"),
         (424, "ModelError", "`inputs` tokens + `max_new_tokens` must be <= 9", 422, "rejected"),
         (424, "ModelError", "Received client error (422)", 422, "unexplained"),
+        (424, "ModelError", "InternalServerException: CUDA out of memory", 400, "transient"),
         (424, "ModelError", "Model is overloaded", 429, "throttled"),
         (424, "ModelError", "Your invocation timed out", 0, "transient"),
     ],

@@ -12,7 +12,7 @@ from promptdiff.authoring.importing.promptfoo.clouds import on_vertex
 from promptdiff.authoring.importing.reading import as_list
 from promptdiff.authoring.importing.secrets import is_secret_name, keys_in
 from promptdiff.masking import of_endpoint
-from promptdiff.suite.arm.functions import is_providers_tool, without_tool_spec
+from promptdiff.suite.arm.functions import from_converse, is_providers_tool
 
 # Vendors with a chat-completions endpoint, and the variable that promptfoo reads each key from.
 _ENDPOINTS = {
@@ -271,8 +271,8 @@ def _tools(written: Any) -> list[Any]:
     for item in as_list(written):
         if isinstance(item, dict) and "functionDeclarations" in item:
             item = _with_small_types(item["functionDeclarations"])
-        tools += map(without_tool_spec, as_list(item))
-    return tools
+        tools += as_list(item)
+    return from_converse(tools)
 
 
 def _response_format(schema: Any) -> Keys:
