@@ -29,6 +29,7 @@ def import_provider(name, options=None, **config):
         ("messages:anthropic.a", "anthropic", "anthropic.a", f"{RUNTIME}/anthropic"),
         ("runtime:chat:qwen.a:0", "openai", "qwen.a:0", f"{RUNTIME}/openai/v1"),
         ("openai.gpt-5.5", "openai", "openai.gpt-5.5", f"{MANTLE}/openai/v1"),
+        ("converse:openai.gpt-5.5", "openai", "openai.gpt-5.5", f"{MANTLE}/openai/v1"),
     ],
 )
 def test_a_bedrock_model_is_called_in_an_api_that_serves_it(name, runner, model, url):
@@ -57,7 +58,12 @@ def test_what_is_no_chat_model_gets_no_runner(name):
         (
             "us.deepseek.r1-v1:0",
             {"inferenceConfig": {"max_new_tokens": 9, "temperature": 0.7}},
-            {"max_tokens": 9, "temperature": 0.7},
+            {"temperature": 0, "top_p": 1},
+        ),
+        (
+            ARN,
+            {"inferenceModelType": "nova", "interfaceConfig": {"temperature": 1, "top_k": 5}},
+            {"temperature": 1, "additionalModelRequestFields": {"inferenceConfig": {"topK": 5}}},
         ),
         (
             ARN,
@@ -75,6 +81,7 @@ def test_what_is_no_chat_model_gets_no_runner(name):
 def test_bedrocks_settings_are_carried_over(name, config, params):
     suite, outcome = import_provider(f"bedrock:{name}", **config)
     assert (suite["requestParams"], outcome.omissions) == (params, [])
+    assert ("inferenceConfig" in "".join(outcome.notes)) == ("inferenceConfig" in config)
 
 
 def test_bedrock_gets_the_image_and_the_tools_that_promptfoo_sent(model, monkeypatch):
@@ -84,7 +91,10 @@ def test_bedrock_gets_the_image_and_the_tools_that_promptfoo_sent(model, monkeyp
     save("chat.json", [{"role": "user", "content": [image, {"text": "What is it?"}]}])
     Path("cat.jpg").write_bytes(b"cat")
     tool = {"toolSpec": {"name": "find", "inputSchema": {"json": {"type": "object"}}}}
-    tools = {"tools": [tool], "toolChoice": {"tool": {"name": "find"}}}
+    tools = {
+        "tools": [tool, {"cachePoint": {"type": "default"}}],
+        "toolChoice": {"tool": {"name": "find"}},
+    }
     config = {"endpoint": address(model), "toolConfig": tools}
     outcome = import_config(
         prompts=["file://chat.json"],

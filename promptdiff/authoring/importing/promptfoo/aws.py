@@ -9,18 +9,22 @@ from promptdiff.runners.registry import RUNNERS
 
 VENDORS = ("bedrock", "sagemaker")
 _LOGIN = ("accessKeyId", "secretAccessKey", "sessionToken", "profile")
-_GROUPS = ("inferenceConfig", "interfaceConfig", "textGenerationConfig")  # promptfoo reads the 2nd
+_GROUPS = ("interfaceConfig", "textGenerationConfig")
 _CAPS = ("maxTokenCount", "max_gen_len", "max_tokens_to_sample", "max_completion_tokens")
-_RENAMED = dict.fromkeys(_CAPS, "max_tokens") | {"p": "top_p", "toolChoice": "tool_choice"}
+_RENAMED = dict.fromkeys(_CAPS, "max_tokens") | {"p": "top_p", "topK": "top_k"}
+_RENAMED |= {"toolChoice": "tool_choice"}
+_FOR_THE_MODEL = "additionalModelRequestFields"
 _SENT_AS_THEY_ARE = (
-    *("additionalModelRequestFields", "performanceConfig", "serviceTier", "requestMetadata"),
+    *(_FOR_THE_MODEL, "performanceConfig", "serviceTier", "requestMetadata"),
     *("reasoningConfig", "outputConfig"),
 )
 # What promptfoo sends to each family of models, except through Converse. The first that fits.
 _DEFAULTS: dict[str, Keys] = {
-    "claude|llama|mistral|titan": {"max_tokens": 1024, "temperature": 0},
-    "nova|ai21|deepseek": {"temperature": 0},
-    "gpt-oss": {"temperature": 0.1},
+    "claude": {"max_tokens": 1024, "temperature": 0},
+    "llama|mistral|titan": {"max_tokens": 1024, "temperature": 0, "top_p": 1},
+    "nova": {"temperature": 0},
+    "ai21|deepseek": {"temperature": 0, "top_p": 1},
+    "gpt-oss": {"temperature": 0.1, "top_p": 1},
     "qwen": {"temperature": 0.7},
 }
 _TAKES_NO_TEMPERATURE = re.compile(r"claude-(opus-4-[7-9]|[a-z]+-[5-9])")
@@ -44,6 +48,8 @@ def restated(identifier: str, config: Keys) -> Restated:
     own = {_RENAMED.get(key, key): value for key, value in config.items() if key not in _LOGIN}
     keys = (_bedrock if vendor == "bedrock" else _sagemaker)(rest, own)
     notes = []
+    if own.pop("inferenceConfig", None):
+        notes.append("`inferenceConfig` was not written, since promptfoo does not send it either.")
     if keys["runner"] in VENDORS and config.keys() & set(_LOGIN):
         notes.append("The config's AWS login was not written. Set AWS_PROFILE, or AWS's keys.")
     return Restated(keys, own, notes)
@@ -64,8 +70,10 @@ def _bedrock(rest: str, config: Keys) -> Keys:
         raise NotCarried(f"{rest} is not a chat model")
     region = setting(config, "region", "AWS_BEDROCK_REGION") or "us-east-1"
     address = config.pop("endpoint", None) or RUNNERS["bedrock"].url_in(region)
-    if kind not in ("", "converse", "completion") or _NOT_IN_CONVERSE.match(name):
-        return _in_another_api(kind or "responses", name, region)
+    if kind not in ("", "converse", "completion"):
+        return _in_another_api(kind, name, region)
+    if _NOT_IN_CONVERSE.match(name):
+        return _in_another_api("responses", name, region)
     family = f"{config.pop('inferenceModelType', '')} {name}"
     defaults = next((each for word, each in _DEFAULTS.items() if re.search(word, family)), {})
     for key, value in defaults.items() if kind != "converse" else ():
@@ -73,6 +81,9 @@ def _bedrock(rest: str, config: Keys) -> Keys:
     _leave_out_what_promptfoo_does(config, name)
     _restate_tools(config)
     passed = {key: config.pop(key) for key in _SENT_AS_THEY_ARE if key in config}
+    if "nova" in family and "top_k" in config:  # it refuses the usual name
+        own = _mapping(passed.get(_FOR_THE_MODEL))
+        passed[_FOR_THE_MODEL] = {"inferenceConfig": {"topK": config.pop("top_k")}} | own
     if guardrail := config.pop("guardrailIdentifier", None):
         passed["guardrailConfig"] = {
             "guardrailIdentifier": str(guardrail),
