@@ -38,17 +38,21 @@ _SERVICES = {
     "openai": Service("openai"),
     "anthropic": Service("anthropic"),
     "claude-p": Service("claude-p"),
+    "bedrock": Service("bedrock"),
     "googleai": _GEMINI,
     "vertexai": _GEMINI._replace(remark="The file is for Vertex AI. The suite calls Gemini's API."),
     "ollama": Service("openai", "http://localhost:11434/v1"),
     GITHUB_MODELS: _UNKNOWN._replace(remark=f"{CLOSED} {_UNKNOWN.remark}"),
     **dict.fromkeys(("azure", "azure_openai", "foundry"), _AZURE),
 }
+_ON_AWS = (".amazonaws.com", ".api.aws")
 _FAMILIES = {
     r"(chat)?gpt-(?!oss)|o\d": "openai",
     "claude-": "anthropic",
     "(haiku|sonnet|opus)$": "claude-p",
     "gemini-": "googleai",
+    # An ARN, or a name such as eu.amazon.nova-pro-v1:0.
+    r"arn:[\w-]+:bedrock:|([a-z-]+\.)?(ai21|[a-z]+)\.[a-z][\w.-]*\d[\w:-]*$": "bedrock",
 }
 
 
@@ -87,7 +91,10 @@ def _service(draft: Draft, choices: Choices) -> Service:
     if provider == GITHUB_MODELS and name.startswith("openai/"):
         service = Service("openai", remark=f"{CLOSED} The suite calls OpenAI's API.")
     if choices.base_url:
-        usual = service.runner if RUNNERS[service.runner].takes_endpoint else "openai"
+        kind = RUNNERS[service.runner]
+        # Gateways, and Bedrock under /openai, take Bedrock's names in OpenAI's API.
+        is_gateway = kind.regional_url and not choices.base_url.rstrip("/").endswith(_ON_AWS)
+        usual = service.runner if kind.takes_endpoint and not is_gateway else "openai"
         return Service(choices.runner or usual, choices.base_url)
     if choices.runner:
         return service if provider and service.runner == choices.runner else Service(choices.runner)

@@ -161,6 +161,23 @@ def test_flags_win_over_the_file_and_are_no_guess(init):
     assert "guess" not in suite.text + "".join(suite.remarks)
 
 
+@pytest.mark.parametrize(
+    ("name", "base_url", "runner"),
+    [
+        ("us.amazon.nova-pro-v1:0", None, "bedrock"),
+        ("anthropic.claude-haiku-5-5", "https://vpce-a.eu-west-1.vpce.amazonaws.com/", "bedrock"),
+        ("arn:aws:bedrock:eu-west-1:1:application-inference-profile/a", None, "bedrock"),
+        ("us.amazon.nova-pro-v1:0", "http://localhost:4000", "openai"),
+        ("llama3.2:3b", None, "openai"),
+        ("mistral.q4.gguf", None, "openai"),
+    ],
+)
+def test_a_model_with_one_of_bedrocks_names_is_called_there(init, name, base_url, runner):
+    keys = keys_of(init("a.md", "Be brief.", model=name, base_url=base_url))
+    assert keys["runner"] == runner
+    assert ("amazonaws.com" in keys.get("baseUrl", "")) == (runner == "bedrock")
+
+
 def test_no_variable_gets_a_value_that_could_switch_a_branch(init, folder):
     suite = init("a.j2", "{% if vip %}Be quick.{% else %}Be slow.{% endif %}")
     assert "no values yet: vip" in suite.remarks[-1]
