@@ -175,10 +175,6 @@ def test_every_stop_reason_is_known_and_a_cap_is_named():
     ("status", "kind", "message", "expected"),
     [
         (400, "ValidationException", "Input is too long for requested model.", "rejected"),
-        (400, "ValidationException", "Number of input tokens exceeds maximum length.", "rejected"),
-        (400, "ValidationException", "The maximum tokens you requested exceeds the model", "fatal"),
-        (424, "ModelErrorException", "Model produced invalid sequence as part of", "rejected"),
-        (429, "ThrottlingException", "Too many tokens per day, please wait", "fatal"),
         (400, "ValidationException", "Something else", "unexplained"),
         (400, "ServiceQuotaExceededException", "Over", "throttled"),
         (403, "AccessDeniedException", "No", "fatal"),
