@@ -154,7 +154,7 @@ class Routes:
                 f"such as {example}."
             )
         if kind.takes_endpoint:
-            _check_url(endpoint.url, "baseUrl" if access.base_url else kind.url_variable)
+            _check_url(endpoint.url, "baseUrl" if access.base_url else kind.url_variable, kind)
         route = Route(
             endpoint=endpoint,
             kind=kind,
@@ -234,11 +234,12 @@ class Routes:
         return None, False
 
 
-def _check_url(url: str | None, origin: str | None) -> None:
+def _check_url(url: str | None, origin: str | None, kind: RunnerKind) -> None:
     try:
         parts = urlsplit(url or "")
         sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         sound = False
     if url and not sound:
-        raise Refusal(f"{origin} is not a URL. Write one like http://localhost:11434/v1.")
+        example = kind.url_in(None) or "http://localhost:11434/v1"
+        raise Refusal(f"{origin} is not a URL. Write one like {example}.")

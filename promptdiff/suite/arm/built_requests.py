@@ -27,7 +27,7 @@ def read_request(value: Any, place: str) -> BuiltRequest:
         api, (system, messages) = "responses", _take_input(params, place)
     else:
         raise Refusal(f"{place} must be an object with a list of `messages`, or with `input`.")
-    model = params.pop("model", None)
+    model = params.pop("model", None) or params.pop("modelId", None)  # the second is Converse's
     if not messages or not isinstance(model, str | None):
         raise Refusal(f"{place} needs a message, and a `model` that is text or left out.")
     tools = params.pop("tools", [])

@@ -1,3 +1,4 @@
+import copy
 import json
 
 import pytest
@@ -7,6 +8,7 @@ from promptdiff.contracts.request import Function
 from promptdiff.errors import Refusal
 from promptdiff.runners.outcomes import UNKNOWN_REASON, outcome_of_reason
 from promptdiff.runners.registry import RUNNERS
+from promptdiff.suite.arm.built_requests import read_request
 from tests.support.aws import address, check_request, converse_operation, conversed, refused
 from tests.support.calls import call_of, exchange, failure, failure_on
 from tests.support.chats import with_vars, write_chat
@@ -145,6 +147,14 @@ def test_a_chat_file_may_be_in_converses_own_shape(folder, on_bedrock, picture):
     ]
 
 
+def test_a_build_may_print_a_converse_request_with_its_model():
+    settings = {"inferenceConfig": {"maxTokens": 9}, "toolConfig": {"tools": [FIND]}}
+    request = {"system": [{"text": "Be brief."}], "messages": [HELLO], **settings}
+    built = read_request(copy.deepcopy(request) | {"modelId": NOVA}, "request 1")
+    assert built.model == NOVA
+    assert sent(system=built.system, messages=built.messages, params=built.params) == request
+
+
 def test_a_reply_gives_its_text_calls_and_usage():
     cited = {"citationsContent": {"content": [{"text": " cited"}]}}
     searched = {"toolUse": USE["toolUse"] | {"type": "server_tool_use"}}
@@ -227,3 +237,5 @@ def test_a_suite_must_name_its_region(folder, on_bedrock, monkeypatch):
     monkeypatch.setenv("AWS_REGION", "eu-west-1")
     with pytest.raises(Refusal, match="needs its own `baseUrl`, which names the region"):
         evaluate(folder, **on_bedrock | {"baseUrl": None})
+    with pytest.raises(Refusal, match="Write one like https://bedrock-runtime"):
+        evaluate(folder, **on_bedrock | {"baseUrl": "eu-west-1"})
