@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from promptdiff import limits
 from promptdiff.authoring.importing.draft import Draft, Keys, Omission, Options, Tests
 from promptdiff.authoring.importing.formats import recognise
+from promptdiff.authoring.importing.prices import price_notes
 from promptdiff.authoring.importing.reading import as_list, read_bytes, read_document
 from promptdiff.authoring.importing.secrets import Redactor
 from promptdiff.authoring.suite_text import as_yaml, with_scenarios
@@ -117,7 +118,8 @@ def prepare(path: str, options: Options) -> Imported:
     source = _WithDrafts(files | dict([addition] if addition else []))
     for each in [addition[0]] if addition else paths:
         try:
-            _load(source, each)
+            for note in price_notes(_load(source, each)):
+                draft.note(note)
         except Refusal as refusal:
             problems.append(redact(str(refusal)))
     # The user's suite is changed only if they named it, and never into one that does not load.
@@ -199,14 +201,18 @@ def _holds_already(suite: str, scenarios: list[Keys]) -> bool:
     return all(each in written for each in scenarios)
 
 
-def _load(source: DiskSource, path: str) -> None:
-    """Makes every check that comes before a call, except those that would run the user's code."""
+def _load(source: DiskSource, path: str) -> Suite:
+    """Makes every check that comes before a call, except those that would run the user's code.
+
+    Returns the suite's keys, with the model's name also where another file gives it.
+    """
     suite = read_suite(source, path)
     bench, arm = read_bench(source, suite), read_arm(source, suite, keys_that_ship(suite.keys))
     if not arm.build:
         kinds = literal_kinds(bench, first="regression")
         parts = (source, suite, bench, None, arm)
         validate(assemble(*parts, rules="gate", kinds=kinds, environment=os.environ))
+    return replace(suite.keys, model=arm.model or None)
 
 
 def _suite_text(draft: Draft, tests: Tests) -> str:

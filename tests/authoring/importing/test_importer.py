@@ -47,7 +47,7 @@ def test_a_suite_takes_the_tests_of_two_files_and_each_once():
 
 def test_a_test_with_no_check_is_told():
     outcome = imported("promptfooconfig.yaml", CONFIG | {"tests": [*CONFIG["tests"], {}]})
-    assert outcome.notes == ["Scenarios with no check, which gate nothing until they have one: 1."]
+    assert "Scenarios with no check, which gate nothing until they have one: 1." in outcome.notes
 
 
 @pytest.mark.parametrize(

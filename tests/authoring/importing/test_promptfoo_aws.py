@@ -1,9 +1,11 @@
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 from promptdiff.contracts.order import Order
 from promptdiff.engine.preflight import preflight
+from promptdiff.errors import Refusal
 from tests.support.aws import address, check_request, conversed
 from tests.support.evaluations import job_of
 from tests.support.imports import import_config, left_out, passes, save, written
@@ -107,6 +109,25 @@ def test_bedrock_gets_the_image_and_the_tools_that_promptfoo_sent(model, monkeyp
         "messages": [{"role": "user", "content": content}],
         "toolConfig": tools,
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "config", "is_told"),
+    [
+        (f"bedrock:{ARN}", {}, True),
+        ("bedrock:amazon.nova-pro-v1:0", {}, False),
+        ("togetherai:unheard-of", {}, True),
+        ("openai:unheard-of", {"apiBaseUrl": "http://localhost:4000"}, False),
+        ("sagemaker:openai:a", {}, False),
+        ("sagemaker:llama:a", {}, False),
+    ],
+)
+def test_a_missing_price_is_told_exactly_when_a_gate_would_refuse_it(name, config, is_told):
+    _, outcome = import_provider(name, **config)
+    assert any("No price is known" in note for note in outcome.notes) == is_told
+    job = job_of(outcome.suites[0])
+    with pytest.raises(Refusal, match="No price") if is_told else nullcontext():
+        preflight(job, Order(jobs=[job], environment={}))
 
 
 def test_a_login_is_not_written():
