@@ -3,7 +3,15 @@
 import pytest
 
 from tests.support.endpoint import Answer, Endpoint
-from tests.support.imports import import_config, job_of_suite, left_out, passes, save, written
+from tests.support.imports import (
+    import_config,
+    imported,
+    job_of_suite,
+    left_out,
+    passes,
+    save,
+    written,
+)
 from tests.support.measuring import run_jobs
 
 EMBEDDER = """module.exports = class {
@@ -136,3 +144,13 @@ def test_a_checks_code_has_the_file_that_it_names_and_a_missing_one_scores_nothi
     save("named.cjs", read.format("'other.txt'"))
     (result,) = run_jobs(job_of_suite(outcome.suites[0]))
     assert "ENOENT" in str(result.errors)
+
+
+def test_a_checks_code_may_import_from_above_the_config(echo):
+    save("lib/wanted.cjs", "module.exports = 'good'")
+    save("evals/check.cjs", "module.exports = (out) => out.includes(require('../lib/wanted.cjs'))")
+    check = {"type": "javascript", "value": "file://check.cjs"}
+    tests = [{"description": w, "vars": {"word": w}, "assert": [check]} for w in ("good", "bad")]
+    config = {"prompts": ["{{word}}"], "providers": ["openai:gpt-4.1"], "tests": tests}
+    (suite,) = imported("evals/promptfooconfig.yaml", config).suites
+    assert passes(suite) == {"good": True, "bad": False}

@@ -19,9 +19,7 @@ from promptdiff.errors import Refusal
 from promptdiff.suite.bench.datasets import read_rows
 
 TABLES = (".csv", ".tsv", ".xlsx", ".xls")
-_MADE_ONCE = (
-    "{} ran once, now. After an edit to it, delete the suite and its folder and import again"
-)
+_MADE_ONCE = "{} ran once, now. An edit to it changes no test until you import again"
 _INHERITED = ("threshold", "prompts", "providers", "provider", "assertScoringFunction")
 
 

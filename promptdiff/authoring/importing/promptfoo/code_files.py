@@ -49,7 +49,8 @@ def read_code(folder: str, written: str) -> Code:
     paths = list(map(os.path.relpath, used_by(entry, top)))
     scripts = (path for path in paths if path.endswith(_SUFFIXES) and os.path.isfile(path))
     _, colon, function = written.removeprefix(files.FILE).partition(":")
-    return Code(paths, colon + function, {path: files.text_in(path) for path in scripts})
+    texts = {path: Path(path).read_text("utf-8", "replace") for path in scripts}
+    return Code(paths, colon + function, texts)
 
 
 def add_loader(draft: Draft, inputs: list[str]) -> list[str]:

@@ -16,7 +16,7 @@ from promptdiff.suite.templates.template import Template, Variables
 NAME = re.compile(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}")
 _TAG = re.compile(r"\{[{%#]")
 _JINJA = Render(syntax="jinja")
-_READS_ENVIRONMENT = re.compile(r"\{[{%][^}]*(?<![\w.'\"])env\s*[.\[]")
+_READS_ENVIRONMENT = re.compile(r"\{[{%][^{}]*(?<![\w.'\"])env\s*[.\[]")
 _PRINTED = re.compile(r"\{\{-?\s*([A-Za-z_]\w*)")
 _IN_TAG = re.compile(r"\{[{%]((?:(?![{][{%]|[%}]\}).)*)", re.DOTALL)
 # What Jinja and Nunjucks agree on. They differ on `set` in a loop, `/`, `default` and much else.
@@ -42,6 +42,7 @@ def refuse_environment(text: str) -> None:
         raise NotCarried("it reads the environment, which a suite does not")
 
 
+@lru_cache(maxsize=256)
 def needs_jinja(text: str) -> bool:
     return bool(_TAG.search(NAME.sub("", text)))
 
@@ -60,8 +61,9 @@ def printed_names(text: str) -> set[str]:
     return set(_PRINTED.findall(text))
 
 
-def words_in_tags(text: str) -> set[str]:
-    return set(re.findall(r"\w+", " ".join(_IN_TAG.findall(text))))
+@lru_cache(maxsize=256)
+def words_in_tags(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", " ".join(_IN_TAG.findall(text))))
 
 
 def as_printed(value: Any) -> str:
@@ -118,5 +120,7 @@ def _differs(value: Any, has_condition: bool) -> bool:
     )
 
 
+@lru_cache(maxsize=256)
 def _template(text: str) -> Template:
+    """Jinja's caches know a template by its identity."""
     return Template(text, "its template", None)

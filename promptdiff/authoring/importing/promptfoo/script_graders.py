@@ -13,8 +13,8 @@ from promptdiff.authoring.importing.promptfoo.code_files import Code, add_loader
 from promptdiff.authoring.importing.promptfoo.nunjucks import as_printed
 from promptdiff.authoring.importing.promptfoo.suite_model import Output
 from promptdiff.authoring.importing.secrets import keys_in
-from promptdiff.contracts.folders import place_of
 
+Inputs = dict[str, str]  # the path of each file, by its place where the grader runs
 VALID_CALLS = (
     "is-valid-openai-tools-call",
     "is-valid-openai-function-call",
@@ -47,28 +47,28 @@ class Scripts:
 
     def in_node(self, assertion: Assertion, output: Output, members: list[Assertion]) -> Keys:
         """`members` are an assert-set's."""
-        draft, inputs = self._draft, list[str]()
+        draft, inputs = self._draft, Inputs()
         entry = self._entry(assertion, inputs) | {"output": output.shape}
         if members:
             entry["assert"] = [self._entry(member, inputs) for member in members]
         if callbacks := output.callbacks:
             entry["callbacks"] = {k: self._code(_called(v), inputs) for k, v in callbacks.items()}
-        if any(each.service for each in (assertion, *members)):
-            inputs.append(draft.add_script("services.mjs"))
+        has_service = any(each.service for each in (assertion, *members))
+        services = [draft.add_script("services.mjs")] if has_service else []
         script, name = draft.add_script("assertions.mjs"), self._added(entry)
         draft.note("Some checks run in Node.js, which must be on the PATH.")
-        ours = [script, *add_loader(draft, inputs), draft.path_for(_FILE)]
+        ours = [script, *add_loader(draft, list(inputs)), draft.path_for(_FILE), *services]
         return {
             "type": "command",
             "command": shlex.join(["node", script, name]),
-            "inputs": [*ours, *dict.fromkeys(inputs)],
+            "inputs": _listed(ours, inputs),
         }
 
     def in_python(self, assertion: Assertion, output: Output) -> Keys:
         if assertion.transforms or assertion.negated:
             how = "after a JavaScript `transform`" if assertion.transforms else "cannot be negated"
             raise NotCarried(f"{assertion.kind} {how}")
-        inputs: list[str] = []
+        inputs: Inputs = {}
         entry = self._entry(assertion, inputs) | {"output": output.shape}
         if assertion.kind in VALID_CALLS:
             plain = [each.get("function", each) for each in output.functions]
@@ -77,8 +77,8 @@ class Scripts:
             if schemas:
                 self._draft.note("Some checks need the jsonschema package in the project's Python.")
         script, name = self._draft.add_script("assertions.py"), self._added(entry)
-        inputs = [self._draft.path_for(_FILE), *inputs]
-        return {"type": "python", "function": f"{script}#{name}", "inputs": inputs}
+        listed = _listed([self._draft.path_for(_FILE)], inputs)
+        return {"type": "python", "function": f"{script}#{name}", "inputs": listed}
 
     def finish(self) -> None:
         if self._names:
@@ -93,7 +93,7 @@ class Scripts:
             self._names[written] = f"{kind}_{self._counts[kind]}"
         return self._names[written]
 
-    def _entry(self, assertion: Assertion, inputs: list[str]) -> Keys:
+    def _entry(self, assertion: Assertion, inputs: Inputs) -> Keys:
         kind, value = assertion.kind, assertion.value
         if kind == "is-json" and value:
             raise NotCarried("is-json with a schema, when negated or not given the plain output")
@@ -121,7 +121,7 @@ class Scripts:
         }
         return {key: each for key, each in entry.items() if each not in (None, [])}
 
-    def _code(self, written: str, inputs: list[str]) -> str:
+    def _code(self, written: str, inputs: Inputs) -> str:
         """Inline code as it is, or a file by the path that it has where the grader runs."""
         if not files.is_file(written):
             self._read(written)
@@ -132,8 +132,11 @@ class Scripts:
         for text in code.texts.values():
             self._read(text)
         # A folder may hold the prompt, whose edits would then count as edits to the tests.
-        inputs += map(self._draft.relative, filter(os.path.isfile, code.paths))
-        return f"{files.FILE}{place_of(self._draft.relative(code.paths[0]))}{code.function}"
+        paths = list(filter(os.path.isfile, code.paths))
+        # Files above the suite keep their places among those below it.
+        top = os.path.commonpath([os.path.abspath(p) for p in (self._draft.folder, *paths)])
+        inputs |= {os.path.relpath(path, top): self._draft.relative(path) for path in paths}
+        return f"{files.FILE}{os.path.relpath(paths[0], top)}{code.function}"
 
     def _read(self, code: str) -> None:
         if found := _NOT_GIVEN.search(code):
@@ -143,6 +146,11 @@ class Scripts:
             if re.search(rf"\b{re.escape(name)}\b(?!\W+vars)", code):
                 raise NotCarried(f"its code reads {name}, which only the prompt is given")
         self.words.update(re.findall(r"\w+", code))
+
+
+def _listed(ours: list[str], theirs: Inputs) -> list[str] | Inputs:
+    inputs = dict(zip(ours, ours, strict=True)) | theirs
+    return list(inputs) if all(place == path for place, path in inputs.items()) else inputs
 
 
 def _called(callback: str) -> str:

@@ -18,7 +18,7 @@ export class Unusable extends Error {}
 export async function exported(reference, usual) {
   const [file, name] = reference.slice("file://".length).split(":");
   if (file.endsWith(".py")) return inPython(file, name ?? usual);
-  if (/\.[cm]?ts$/.test(file)) useTsx();
+  if (/\.[cm]?ts$/.test(file)) await useTsx();
   const module = await import(pathToFileURL(resolve(file)));
   // TypeScript's CommonJS output has a default inside the default.
   const found = name
@@ -29,10 +29,9 @@ export async function exported(reference, usual) {
 }
 
 /** Node.js itself runs only some TypeScript, and none before 22.18. promptfoo uses tsx. */
-function useTsx() {
+async function useTsx() {
   try {
-    require("tsx/cjs/api").register();
-    require("tsx/esm/api").register();
+    await import(pathToFileURL(require.resolve("tsx")));
   } catch (error) {
     if (error.code !== "MODULE_NOT_FOUND") throw error;
   }
