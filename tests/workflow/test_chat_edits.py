@@ -4,6 +4,7 @@ import re
 import sys
 
 import pytest
+import yaml
 
 from promptdiff.errors import Refusal
 from tests.support.chats import body_for, with_vars, write_chat
@@ -137,6 +138,8 @@ def test_a_suite_moves_from_agent_to_chat_and_keeps_its_history(project):
 UNREAD = f"""\
 description: Routes
 owner: ann
+lastUpdated: May
+llm: {{version: one}}
 guided_choice: [billing]
 config: {{mirostat: 1, temperature: 0.5}}
 defaults: {{tone: formal}}
@@ -161,6 +164,7 @@ def with_unread_keys(project, old, new, before=None, **keys):
         ("[billing]", "[sales]", "{from: b.yaml#guided_choice}"),
         ("guided_choice: [billing]\n", "", "`guided_choice` changed"),
         ("mirostat: 1", "mirostat: 2", "{from: b.yaml#config.mirostat}"),
+        ("version: one", "version: two", "`llm.version` changed"),
         ("0.5", "0.7", "`config.temperature` changed"),
         ("rule: &rule Be", "prefill: x\nrule: &rule Do be", "`requestParams: {prefill: null}`"),
     ],
@@ -174,6 +178,7 @@ def test_an_edit_to_a_key_that_is_not_read_is_refused(project, old, new, named):
     ("old", "new", "keys", "is_sent"),
     [
         ("Routes\nowner: ann", "Sorts\nowner: bob", {}, False),
+        ("May", "June\nstatus: live", {}, False),
         ("Be brief", "Be kind", {}, True),
         ("[billing]", "[sales]", SENT | {"before": {}}, True),
         ("guided_choice: [billing]\n", "", {"before": SENT}, True),
@@ -183,3 +188,19 @@ def test_an_edit_to_a_key_that_is_not_read_is_refused(project, old, new, named):
 )
 def test_labels_and_keys_that_the_suite_accounts_for_may_change(project, old, new, keys, is_sent):
     assert with_unread_keys(project, old, new, **keys) == is_sent
+
+
+@pytest.mark.parametrize("key", ["guided_choice", "vllm.choice"])
+def test_the_setting_that_a_refusal_offers_works_as_printed(project, key):
+    def write(value, **keys):
+        project.write("prompts/chats/b.yaml", f"{key}: {value}\n{YAML}")
+        project.suite(agent=None, model=None, chat="chats/b.yaml", **keys)
+
+    write("a")
+    project.save()
+    write("b")
+    with pytest.raises(Refusal) as refusal:
+        job_of_edit(project)
+    offered = re.search(r"{from: .*?}", str(refusal.value))[0]
+    write("b", requestParams={key: yaml.safe_load(offered)})
+    assert job_of_edit(project).scenarios[0].proposed.params[key] == "b"

@@ -1,5 +1,6 @@
 """Refuses an edit to a part of an arm that no request holds, whatever else changed beside it."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
@@ -120,10 +121,11 @@ def _unread_keys(old: Arm, new: Arm) -> Iterator[str]:
         name, selector = str(place[-1]), selector_of((*top, *place))
         arm, value = (new, now[place]) if place in now else (old, was[place])
         if was.get(place) != now.get(place) and not (name in left_out or _has(arm, name, value)):
-            file = path.rpartition("/")[2]
+            source = f"{(new.keys.chat or '').partition('#')[0]}#{selector}"
+            source = json.dumps(source, ensure_ascii=False) if "[" in source else source
             yield (
                 f"`{selector}` changed in {path}, but promptdiff does not send it. If "
-                f"your program sends it, set `requestParams.{name}` to {{from: {file}#{selector}}}"
+                f"your program sends it, set `requestParams.{name}` to {{from: {source}}}"
                 ", or use `build` or `app`. If it never reaches the model, set "
                 f"`requestParams: {{{name}: null}}`."
             )

@@ -10,11 +10,13 @@ from promptdiff.suite.arm.chat.siblings import Place, unless_tagged
 
 # These label the file, test it, or say how a request travels. None can change an answer.
 _INERT = re.compile(
-    r"name|id|title|summary|(schema_)?version|authors?|owners?|maintainers?|license|tags|labels"
-    r"|metadata|notes?|comments?|changelog|(created|updated|modified)(_at|_by|_on)?|date"
+    r"(prompt_|schema_|display_)?(name|id|title|version)|revision|slug|summary|status|deprecated"
+    r"|(author|owner|maintainer|reviewer|team|contact)s?|license|tags|labels|category|docs|metadata"
+    r"|notes?|comments?|changelog|date|(last_)?(created|updated|modified|reviewed)(_at|_by|_on)?"
     r"|test_data|evaluators|stream|stream_options|store|(request_)?timeout|(max_)?retries"
     r"|api_key(_env)?"
 )
+_PICK_A_MODEL = ("name", "id", "version", "revision", "slug")
 
 
 def unread_keys(keys: dict[str, Any], read: Set[Place]) -> dict[Place, Any]:
@@ -29,12 +31,15 @@ def unread_keys(keys: dict[str, Any], read: Set[Place]) -> dict[Place, Any]:
     return {
         place: unless_tagged(value)
         for place, value in values.items()
-        if not (place in read or _is_inert(str(place[-1])) or is_anchor(value))
+        if not (place in read or _is_inert(place) or is_anchor(value))
     }
 
 
-def _is_inert(key: str) -> bool:
-    return is_comment_key(key) or bool(_INERT.fullmatch(snake_case(key)))
+def _is_inert(place: Place) -> bool:
+    *groups, name = (snake_case(str(step)) for step in place)
+    if groups[-1:] in (["model"], ["llm"]) and name in _PICK_A_MODEL:
+        return False
+    return is_comment_key(str(place[-1])) or bool(_INERT.fullmatch(name))
 
 
 def _values(keys: dict[str, Any], place: Place) -> Iterator[tuple[Place, Any]]:
