@@ -9,6 +9,7 @@ from promptdiff.changes.sides import from_top, side_at
 from promptdiff.contracts.result import Result
 from promptdiff.errors import Refusal
 from promptdiff.git.objects import Objects
+from promptdiff.git.repository import Repository
 from promptdiff.receipts.held_arms import LOOKBACK
 from promptdiff.receipts.history import Step, covered_before, receipt_of, receipt_of_step, steps_of
 from promptdiff.receipts.ledger import Ledger
@@ -78,14 +79,22 @@ def _of_edit(ledger: Ledger, change: Change, commit: str) -> Iterator[Result]:
 
 
 def _steps_around(change: Change, commit: str, *, later: bool) -> list[Step]:
-    """The edits to its suite, newest first. Those after it are looked for in HEAD's history."""
+    """The edits to its suite, newest first. Later ones are from a ref that has the commit."""
     objects = change.suite.source.objects
 
     def edits(tip: str) -> Iterator[Step]:
         return (step for step in steps_of(objects, change.suite, tip) if step.edited)
 
     steps = list(islice(edits(commit), LOOKBACK + 1))
-    if later and steps and objects.repository.is_ancestor(commit, "HEAD"):
-        newer = takewhile(lambda step: step.commit != steps[0].commit, edits("HEAD"))
+    if later and steps and (tip := _tip_after(objects.repository, commit)):
+        newer = takewhile(lambda step: step.commit != steps[0].commit, edits(tip))
         return [*list(newer)[-LOOKBACK:], *steps]
     return steps
+
+
+def _tip_after(repository: Repository, commit: str) -> str:
+    """HEAD, or else the newest ref that leads to the commit, as a pull request's branch does."""
+    if repository.is_ancestor(commit, "HEAD"):
+        return "HEAD"
+    newest = ("--count=1", "--sort=-creatordate", "--format=%(refname)", "--contains", commit)
+    return repository.text("for-each-ref", *newest).strip()

@@ -23,6 +23,8 @@ def test_a_commit_leads_to_the_receipt_that_covers_it_along_with_others(project)
     assert shown(project, "HEAD~") == [("pass", False)]
     with pytest.raises(Refusal, match="There is no receipt"):
         shown(project, "HEAD~3")
+    project.git("checkout", "-q", "--detach", "HEAD~3")
+    assert shown(project, "main~2") == [("pass", True)]
 
 
 def test_a_commits_own_pass_does_not_hide_a_failure_of_the_whole_push(project):
