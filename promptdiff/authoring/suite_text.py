@@ -14,6 +14,7 @@ from promptdiff.errors import Refusal
 from promptdiff.files.documents import Plain, parse_document, settled
 
 _SHORT_LINE = 72
+_EMPTY_IN_TOML = re.compile(r"^scenarios *= *\[\s*\] *(\r?\n)?", re.MULTILINE)
 _JSON_KEY = re.compile(r'\s*[{,]\s*"((?:\\.|[^"\\])*)"\s*:\s*')
 
 
@@ -118,7 +119,7 @@ def _value_of_scenarios(text: str) -> tuple[int, int]:
 
 
 def _into_toml(text: str, items: str) -> _Insertion:
-    lines, new = [], _with_remarks(items)
+    text, lines, new = _EMPTY_IN_TOML.sub("", text, count=1), [], _with_remarks(items)
     for remark, scenario in new:
         lines += ["", *([f"# {remark}"] if remark else []), "[[scenarios]]", *_toml_keys(scenario)]
     return _Insertion(text, "\n".join([*lines, ""]), "", [scenario for _, scenario in new])

@@ -62,7 +62,12 @@ def test_a_json_suite_keeps_its_layout_and_gets_the_comment_as_a_key(before, aft
 
 
 @pytest.mark.parametrize(
-    ("suffix", "text"), [("json", "{}"), ("toml", '# Mine.\n[gate]\n[[scenarios]]\nname = "a"')]
+    ("suffix", "text"),
+    [
+        ("json", "{}"),
+        ("toml", '# Mine.\n[gate]\n[[scenarios]]\nname = "a"'),
+        ("toml", "scenarios = []  # none yet\n[gate]"),
+    ],
 )
 def test_any_text_is_added_to_json_and_toml_unchanged(suffix, text):
     odd = {"name": "007", "prompt": '- é "\\\n# \x7f😀\n- x', "grader": [{"a b": [1, True]}]}

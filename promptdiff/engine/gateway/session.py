@@ -89,7 +89,7 @@ class Session:
         return (await asyncio.shield(call)).call.wire
 
     async def records(self) -> list[Record]:
-        """Waits for the calls in flight, which are paid for. Raises what kept one uncall."""
+        """Waits for the calls in flight, which are paid for. Raises what kept one unanswered."""
         outcomes = await asyncio.gather(*self._calls, return_exceptions=True)
         if self.error:
             raise self.error
