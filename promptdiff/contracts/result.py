@@ -185,6 +185,7 @@ class Result(Struct, kw_only=True, rename="camel"):
     plan: Plan | None = None
     samples: list[list[Observation]] | UnsetType = UNSET  # of a probe, by scenario
     # Git mode fills in the rest.
+    against: str | None = None  # its baseline's name, if that is not the report's
     prompts: list[PromptChange] = []
     earlier: list[EarlierComparison] = []
     rechecked: list[str] = []  # for `recheck`: the receipts that stand in for a baseline

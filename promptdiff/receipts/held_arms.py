@@ -19,7 +19,7 @@ from promptdiff.changes.sides import side_at
 from promptdiff.changes.tracked_suites import Suites, TrackedSuite
 from promptdiff.errors import PromptdiffError
 from promptdiff.git.objects import Objects
-from promptdiff.receipts.ledger import Ledger
+from promptdiff.receipts.ledger import Ledger, without_excused
 from promptdiff.receipts.receipt import Receipt
 from promptdiff.suite.arm.arm import Arm
 
@@ -218,7 +218,7 @@ class ArmHistory:
             for each in reversed(versions)
             if each.suite and (digest := self._bench_digest(each.suite))
         }
-        receipts = [each for each in receipts if each.bench_digest in commits]
+        receipts = without_excused([each for each in receipts if each.bench_digest in commits])
         if not receipts:
             return None
         gravest = max(

@@ -179,6 +179,21 @@ class Ledger:
         ).sealed()
 
 
+def without_excused(receipts: list[Receipt]) -> list[Receipt]:
+    """Of one pair of arms. A failure may be excused later, when the tests have changed."""
+
+    def excuses(later: Receipt, failure: Receipt) -> bool:
+        names = set(later.bypass.names if later.bypass else ())
+        covers = later.waiver or (failure.to_excuse and names.issuperset(failure.to_excuse))
+        return bool(covers) and later.at > failure.at
+
+    return [
+        each
+        for each in receipts
+        if each.verdict != "fail" or not any(excuses(other, each) for other in receipts)
+    ]
+
+
 def _failures_key(baseline_digest: str) -> str:
     """Failures are also noted under this, so that the next try can find them."""
     return digest(f"failed against {baseline_digest}".encode())

@@ -159,6 +159,13 @@ class Remote:
         )
         return self._repository.is_on_any(commit, checked)
 
+    def checked_before(self, commit: str) -> list[str]:
+        """Its nearest ancestors that are on a checked ref, or the commit itself if it is on one."""
+        tips = "".join(f"^{tip}\n" for ref, tip in self.listing.tips.items() if self.protects(ref))
+        walk = ("rev-list", "--boundary", "--ignore-missing", "--stdin", commit)
+        listed = self._repository.run(*walk, stdin=tips.encode()).decode().split()
+        return [each[1:] for each in listed if each.startswith("-")] if listed else [commit]
+
     def baseline(self, update: Update, commit: str) -> str | None:
         """None when the remote has no production yet, so that every prompt is new."""
         if update.ref == self.production_ref:

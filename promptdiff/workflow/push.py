@@ -29,6 +29,10 @@ from promptdiff.workflow.verdicts import Evaluator, RunOptions, Verdicts
 # Finds verdicts for the changes that have no receipt, and may refuse new tests that cannot run.
 # The number counts the suites that differ.
 Fallback = Callable[[Sides, Ledger, list[Change], int], dict[Change, Result]]
+_IF_ONLY_HERE = """
+The push brings new tests for this suite. If `build` only lacks something on this machine, check the
+rest and push with no hook:
+  git promptdiff verify && git promptdiff sync && git push --no-verify"""
 
 
 def pushed_sides(
@@ -173,12 +177,12 @@ def _is_trusted(sides: Sides, change: Change) -> bool:
 
 def _with_only_new_tests(sides: Sides, changes: list[Change]) -> list[Change]:
     """They need no receipt, but a suite that cannot run would refuse everybody's next edit."""
+    return [c for c in changes if not (c.arm_changed or sides.only_suites) and _has_new_tests(c)]
 
-    def has_new_tests(change: Change) -> bool:
-        earlier = change.earlier if change.earlier_bench else None
-        return earlier is None or earlier.bench_digest != change.suite.bench_digest
 
-    return [c for c in changes if not (c.arm_changed or sides.only_suites) and has_new_tests(c)]
+def _has_new_tests(change: Change) -> bool:
+    earlier = change.earlier if change.earlier_bench else None
+    return earlier is None or earlier.bench_digest != change.suite.bench_digest
 
 
 def _is_stale(sides: Sides, change: Change) -> bool:
@@ -226,8 +230,7 @@ class ShippingCheck:
         results = {c: rollback for c in meant if (rollback := self._rollback(sides, c))}
         new_tests = _with_only_new_tests(sides, suite_changes.changes)
         if self._evaluate:
-            for change in new_tests:  # the commit hook does this too, unless it was skipped
-                validated(change, trusted=_is_trusted(sides, change))
+            self._try_out(sides, new_tests)
             due = [c for c in meant if c not in results and is_due(self._ledger, sides, c)]
             options = RunOptions(trust=True, receipts_suffice=True)
             verdicts = Verdicts(sides, self._ledger, options, suites=suite_changes.touched)
@@ -252,15 +255,36 @@ class ShippingCheck:
         return report
 
     def extend(self, report: Report, comparisons: Iterable[Sides]) -> None:
-        for more in map(self.report, comparisons):
+        for sides in comparisons:
+            try:
+                more = self.report(sides)
+            except Refusal as refusal:  # the remarks say why this comparison is made at all
+                refusal.args = ("\n".join([*sides.remarks, str(refusal)]),)
+                raise
             if more.suites and not report.suites and report.verdict == "pass":
                 report.baseline, report.notes = more.baseline, more.notes
+            for result in more.suites if more.baseline != report.baseline else ():
+                result.against = more.baseline
             report.suites += more.suites
             report.calls += more.calls
             report.cached_calls += more.cached_calls
             report.cost_usd += more.cost_usd
             if more.verdict != "pass" and report.verdict != "fail":
                 report.verdict, report.notes = more.verdict, more.notes
+
+    def _try_out(self, sides: Sides, new_tests: list[Change]) -> None:
+        """The commit hook may have been skipped. Tests on a checked ref have had their turn."""
+        objects, commit = sides.proposed.suites.source.objects, sides.proposed.revision
+        if not (new_tests and commit and self._remote):
+            return
+        known = [side_at(objects, each).suites for each in self._remote.checked_before(commit)]
+        for change in new_tests:
+            if all(_has_new_tests(matched(k, sides.proposed.suites, change.suite)) for k in known):
+                try:
+                    validated(change, trusted=_is_trusted(sides, change))
+                except Refusal as refusal:
+                    way_on = _IF_ONLY_HERE if change.suite.arm.build else ""
+                    raise Refusal(f"{refusal}{way_on}") from None
 
     def _rollback(self, sides: Sides, change: Change) -> Result | None:
         if self._ledger.standing(change.comparison).ships:

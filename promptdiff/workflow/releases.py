@@ -12,7 +12,7 @@ from promptdiff.git.objects import Objects
 from promptdiff.git.repository import EMPTY_TREE
 from promptdiff.receipts.held_arms import MOST_ARMS_BACK, HeldArm, held_arms
 from promptdiff.receipts.history import Step, steps_of
-from promptdiff.receipts.ledger import Ledger
+from promptdiff.receipts.ledger import Ledger, without_excused
 from promptdiff.receipts.receipt import Receipt
 from promptdiff.workflow.fetching import fetch_receipts
 from promptdiff.workflow.production import Remote
@@ -100,11 +100,8 @@ def _last_fit_and_fault(ledger: Ledger, arms: list[HeldArm]) -> tuple[str | None
     ]
     fault = None
     for held in reversed(arms):
-        against_fit = {
-            each.verdict
-            for each in ledger.decisive_for(held.digest)
-            if each.baseline_digest == fit[-1]
-        }
+        receipts = [r for r in ledger.decisive_for(held.digest) if r.baseline_digest == fit[-1]]
+        against_fit = {each.verdict for each in without_excused(receipts)}
         failed = not held.shipped and held.receipt and held.receipt.verdict == "fail"
         if fault and (held.digest in fit or (against_fit and "fail" not in against_fit)):
             fault = None

@@ -317,15 +317,20 @@ def test_main_stays_red_until_the_prompt_that_failed_is_mended(project, remote, 
         project.git("push", "-q", "--no-verify")
         return forge.push(remote, before, **options)
 
+    fit = remote.id_of("main")[:7]
     project.edit("BREAK refund")
     assert push(code=1).stdout.count("FAIL") == 1
     project.calls()
     project.write("unrelated.txt", "x")
     assert "reached production, but failed" in push(code=1).text
     assert project.calls() == 0
+    project.suite(apiKeyEnv="UNSET_KEY", runs=6)
+    assert re.search("reached production, but failed.*UNSET_KEY", push(code=2).text)
+    project.suite()
     project.edit("No worse than the commit before.")
     push(code=1)
     project.write(PROMPT, f"{ORIGINAL}Mended.\n")
-    push()
+    failed = remote.id_of("main")[:7]
+    assert re.findall(r"(\w{7}) → \w{7} PASS", push().text) == [failed, fit]
     project.write("unrelated.txt", "y")
     assert "No prompt differs" in push(mode="verify").text

@@ -11,7 +11,7 @@ from promptdiff.workflow.production import Update
 from promptdiff.workflow.rollbacks import is_against_production, note_arms_inside
 from tests.support.project import ORIGINAL
 
-EXCUSE = Override(by="Test User", reason="agreed")
+EXCUSE = Override(by="Test User", reason="agreed", names=("refund",))
 
 
 class Shipments:
@@ -43,13 +43,14 @@ class Shipments:
         self.commit(text, verdict)
         self.push(None)
 
-    def evaluate(self, baseline, verdict):
+    def evaluate(self, baseline, verdict, to_excuse=("refund",)):
         if verdict is None:
             return
         result = Result(
             name="triage",
             verdict="pass" if verdict == "bypass" else verdict,
             bypass=EXCUSE if verdict == "bypass" else None,
+            to_excuse=list(to_excuse) if verdict == "fail" else [],
             waiver=EXCUSE if verdict == "waived" else None,
         )
         suites, suite = self._head()

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -477,3 +478,28 @@ def test_a_new_suite_that_cannot_run_is_refused_though_the_commit_hook_was_skipp
     project.save()
     project.git("push")
     assert project.calls() == 0
+
+
+@pytest.mark.slow
+def test_a_teammates_new_tests_need_no_build_where_they_are_pushed_on(project, remote):
+    request = '{"messages": [{"role": "user", "content": "a"}]}'
+    project.write("built/build.sh", f"test -n \"$TOOL\" && echo '{request}'")
+    build = {"command": "sh build.sh", "inputs": ["build.sh"]}
+
+    def commit_tests(name):
+        keys = {"agent": None, "build": build, "scenarios": [scenario(name)]}
+        project.suite("built/built.promptdiff.yaml", **keys)
+        project.save()
+
+    commit_tests("a")
+    project.git("push", "--no-verify")
+    project.git("checkout", "-qb", "topic")
+    commit_tests("b")
+    project.git("push", "-u", "origin", "topic", env=os.environ | {"TOOL": "here"})
+    project.write("unrelated.txt", "x")
+    project.save()
+    project.git("push")
+    project.git("push", "origin", "topic:main")
+    commit_tests("c")
+    project.shell(project.git("push", code=1).step("with no hook"))
+    assert remote.id_of("topic") == project.id_of("HEAD")

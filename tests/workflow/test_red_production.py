@@ -6,7 +6,7 @@ from promptdiff.changes.sides import side_at
 from promptdiff.receipts.ledger import Ledger
 from promptdiff.workflow.production import tracked_remote
 from promptdiff.workflow.releases import unproven_in_production
-from tests.support.project import PROMPT
+from tests.support.project import PROMPT, SCENARIOS, scenario
 from tests.support.shipments import Shipments
 
 
@@ -46,4 +46,27 @@ def test_what_makes_up_for_a_prompt_that_did_not_pass(project, later, baselines)
     history = Shipments(project)
     for text, verdict in (("fit", "pass"), *later):
         history.ship(text, verdict)
+    assert compared_with(history) == baselines
+
+
+@pytest.mark.parametrize(
+    ("failed", "verdict", "baselines"),
+    [
+        (["refund"], "bypass", []),
+        pytest.param(["refund"], "waived", [], marks=pytest.mark.slow),
+        pytest.param(["refund", "login"], "bypass", ["fit"], marks=pytest.mark.slow),
+    ],
+)
+def test_a_failure_can_be_excused_after_the_tests_have_grown(project, failed, verdict, baselines):
+    history = Shipments(project)
+    history.ship("fit")
+    fit = history.production
+    history.commit("failed", None)
+    history.evaluate(fit, "fail", failed)
+    history.push(None)
+    project.suite(scenarios=[scenario(name) for name in (*SCENARIOS, "more")])
+    project.save()
+    history.push(None)
+    history.evaluate(fit, verdict)
+    history.ship("later")
     assert compared_with(history) == baselines

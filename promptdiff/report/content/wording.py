@@ -111,8 +111,8 @@ def headline(result: Result) -> str:
     return f"Blocked by {_some(blocking)}. {moves}." if blocked else f"{moves}."
 
 
-def sides(report: Report) -> str:
-    return " → ".join(side for side in (report.baseline, report.proposed) if side)
+def sides(report: Report, against: str | None = None) -> str:
+    return " → ".join(side for side in (against or report.baseline, report.proposed) if side)
 
 
 def subject_path(result: Result) -> str:

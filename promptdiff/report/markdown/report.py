@@ -66,6 +66,7 @@ def _report(report: Report, detail: _Detail, every_output: bool) -> Iterator[str
     for result in highlights.failures_first(report.suites):
         verdict = _verdict(wording.suite_verdict(report, result))
         path = escaping.code(wording.subject_path(result))
+        path += f" · against {escaping.code(result.against)}" if result.against else ""
         yield f"### {escaping.code(result.name)}: {verdict}\n\n{path}".rstrip()
         yield from _edits(result.prompts, detail.diff_lines)
         yield from _suite(result, detail, every_output)

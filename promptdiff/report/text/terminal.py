@@ -62,7 +62,10 @@ class Page:
     def suite(self, report: Report, result: Result) -> list[Block]:
         verdict = wording.suite_verdict(report, result)
         title = self.banner(
-            result.name, wording.subject_path(result), verdict, wording.sides(report)
+            result.name,
+            wording.subject_path(result),
+            verdict,
+            wording.sides(report, result.against),
         )
         remarks = wording.remarks(result)
         urgent = [each for each in remarks if each.label in wording.URGENT]
