@@ -29,10 +29,11 @@ from promptdiff.workflow.verdicts import Evaluator, RunOptions, Verdicts
 # Finds verdicts for the changes that have no receipt, and may refuse new tests that cannot run.
 # The number counts the suites that differ.
 Fallback = Callable[[Sides, Ledger, list[Change], int], dict[Change, Result]]
+# Not --no-verify, which would also skip other hooks, such as the one that uploads to Git LFS.
 _IF_ONLY_HERE = """
 The push brings new tests for this suite. If `build` only lacks something on this machine, check the
-rest and push with no hook:
-  git promptdiff verify && git promptdiff sync && git push --no-verify"""
+rest and push without this check:
+  git promptdiff verify && git -c promptdiff.protect=none push"""
 
 
 def pushed_sides(

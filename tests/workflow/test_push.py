@@ -501,5 +501,7 @@ def test_a_teammates_new_tests_need_no_build_where_they_are_pushed_on(project, r
     project.git("push")
     project.git("push", "origin", "topic:main")
     commit_tests("c")
-    project.shell(project.git("push", code=1).step("with no hook"))
+    refusal = project.git("push", code=1)
+    assert "--no-verify" not in refusal.text
+    project.shell(refusal.step("without this check"))
     assert remote.id_of("topic") == project.id_of("HEAD")
