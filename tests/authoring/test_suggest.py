@@ -110,7 +110,7 @@ def test_the_first_draft_is_asked_for_without_the_prompt_and_is_no_possible_bug(
     ("rule", "key_word", "tried"),
     [
         ("- The phone number is 555-0199.", "55501999", ["55501999", "555-0199"]),
-        ("- The owner is called Marisol.", "mari", ["Marisol"]),
+        ("- The cafe is called Marigold.", "mari", ["Marigold"]),
         ("You answer for Fern, a plant shop.", "shop", ["Fern"]),
         ("12. Delivery costs $7. Say so to Ana.", "$7", ["$7"]),
         ("Refunds take a week.", "refund", ["refund"]),
