@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from promptdiff.contracts.request import CONVERSE_BLOCKS, Function
+from promptdiff.runners.http.endings import TOKEN_CAPS
+from promptdiff.runners.http.exchange import STREAMING_PARAMS
 from promptdiff.runners.http.turns import MadeCall, Turn, conversation
 from promptdiff.runners.messages import DATA_URI, Part, parts_of, with_images
 from promptdiff.runners.protocol import Call, RunnerError
@@ -22,9 +24,9 @@ _AS_A_CHAT_FILE_GIVES_THEM = {
     "performance_config": "performanceConfig",
     "service_tier": "serviceTier",
 }
-_NEVER_SENT = ("model", "modelId", "messages", "stream", "stream_options")
+_NEVER_SENT = ("model", "modelId", "messages", *STREAMING_PARAMS)
 _INFERENCE = {
-    **dict.fromkeys(("max_tokens", "max_completion_tokens", "max_output_tokens"), "maxTokens"),
+    **dict.fromkeys(TOKEN_CAPS, "maxTokens"),
     **dict.fromkeys(("stop", "stop_sequences"), "stopSequences"),
     "top_p": "topP",
     **{name: name for name in ("maxTokens", "temperature", "topP", "stopSequences")},

@@ -7,15 +7,14 @@ from msgspec import Struct
 
 from promptdiff.contracts.reply import Reply, Usage
 from promptdiff.contracts.request import text_of
-from promptdiff.runners.http.endings import ended
+from promptdiff.runners.http.endings import TOKEN_CAPS, ended
 from promptdiff.runners.http.exchange import STREAMING_PARAMS, Exchange
 from promptdiff.runners.messages import parts_of
 from promptdiff.runners.protocol import Call, RunnerError
 
 # Without these, the prompt comes back as part of the answer, and a token cap goes unnoticed.
 _USUAL = {"return_full_text": False, "details": True}
-_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-_SPELLINGS = dict.fromkeys(_CAPS, "max_new_tokens")
+_SPELLINGS = dict.fromkeys(TOKEN_CAPS, "max_new_tokens")
 
 
 class _Details(Struct):

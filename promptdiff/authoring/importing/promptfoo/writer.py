@@ -10,9 +10,7 @@ from promptdiff.authoring.importing.promptfoo.cases import Case
 from promptdiff.authoring.importing.promptfoo.folding import folded
 from promptdiff.authoring.importing.promptfoo.graders import Graders
 from promptdiff.authoring.importing.promptfoo.prompts import Prompt, is_turns, system_prompt
-from promptdiff.authoring.importing.promptfoo.providers import (
-    Provider,
-)
+from promptdiff.authoring.importing.promptfoo.providers import Provider
 from promptdiff.authoring.importing.promptfoo.script_graders import Scripts
 from promptdiff.authoring.importing.promptfoo.suite_model import read_model
 from promptdiff.authoring.importing.promptfoo.threads import Threads
