@@ -48,6 +48,7 @@ class AppSamples:
         self._job, self._store, self._caller = cleared.job, store, caller
         self._cancellation, self._environment = cancellation, environment
         self._sample_of = sample_of
+        self._common: dict[tuple[bytes, int], Set[str]] = {}  # by each pair's key and index
         self._secrets = in_environment(environment) | cleared.routes.secrets
         upstreams = (each for route in cleared.routes.all() for each in route.upstreams.values())
         keys = {each.api_key for each in upstreams if each.api_key}
@@ -84,7 +85,8 @@ class AppSamples:
         if series.which is not Series.FRESH_BASELINE:
             old = (stored(key, index, Sample) for key in series.replay.old_samples)
             common &= set().union(*map(_digests, old))
-        return common
+        # More samples may be stored before the pair's other half asks, and both must replay alike.
+        return self._common.setdefault((series.replay.key, index), common)
 
     async def _answer(
         self,
